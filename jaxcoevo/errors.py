@@ -1,0 +1,5 @@
+"""The one error that a user's mistake raises."""
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The message is one line that names the cause."""

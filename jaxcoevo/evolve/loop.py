@@ -1,0 +1,132 @@
+"""The one loop over generations and seeds. It knows genomes and scores, and no domain.
+
+`algorithm` is anything with evosax's population-based `init`, `ask`, `tell` and `get_population`.
+Scores here are maximised; they are negated for evosax, which minimises.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxcoevo.evolve.keys import Purpose, stream
+
+
+class Trial(struct.PyTreeNode):
+    """The occasion on which the populations are scored."""
+
+    keys: Array  # [seeds], one for each seed's whole population
+    generation: Array  # []
+    training: Array  # [], False while champions are chosen
+
+
+class Scores(struct.PyTreeNode):
+    """What a domain says of each genome. Every leaf is [seeds, members]."""
+
+    fitness: Array  # higher is better
+    non_finite: Array  # how many of the member's episodes met a NaN or an infinity
+    metrics: dict[str, Array]  # logged as means over the population
+
+
+# Scores genomes whose leaves are [seeds, members, ...].
+Scorer = Callable[[Any, Trial], Scores]
+
+
+class EvolutionState(struct.PyTreeNode):
+    """Everything that a run needs to go on."""
+
+    seeds: Array  # [seeds]
+    generation: Array  # [], how many generations have been scored
+    search: Any  # the algorithm's state, with a leading seed axis
+
+
+@partial(jax.jit, static_argnames="algorithm")
+def initial_state(algorithm: Any, params: Any, seeds: Array, populations: Any) -> EvolutionState:
+    """Start one run for each seed, from genomes whose leaves are [seeds, members, ...]."""
+    unscored = jnp.full(algorithm.population_size, jnp.inf, jnp.float32)
+    search = jax.vmap(algorithm.init, (0, 0, None, None))(
+        _keys(seeds, Purpose.FOUND, 1), populations, unscored, params
+    )
+    return EvolutionState(seeds, jnp.int32(0), search)
+
+
+def next_generation(
+    algorithm: Any, params: Any, score: Scorer, state: EvolutionState
+) -> tuple[EvolutionState, dict[str, Array]]:
+    """Breed, score and rank one generation of every seed. Each metric is [seeds].
+
+    It is pure if `score` is. Its parts are jitted one by one, so that outside a `jit` the scorer,
+    which is slow to compile, is compiled once for training and for choosing champions.
+    """
+    genomes, trial, state = _ask(algorithm, params, state)
+    return _tell(algorithm, params, state, genomes, score(genomes, trial))
+
+
+def run_generations(
+    algorithm: Any, params: Any, score: Scorer, state: EvolutionState, generations: int
+) -> tuple[EvolutionState, dict[str, Array]]:
+    """Scan `next_generation` over a pure `score`. Each metric is [generations, seeds]."""
+    return jax.lax.scan(
+        lambda state, _: next_generation(algorithm, params, score, state), state, length=generations
+    )
+
+
+def choose_champions(
+    algorithm: Any, score: Scorer, state: EvolutionState, rounds: int
+) -> tuple[Any, Array]:
+    """Return each seed's best genome, leaves [seeds, ...], and its fitness, [seeds].
+
+    The best of one generation is largely the luckiest, so the last population is scored on
+    `rounds` fresh sets of episodes. With 0 rounds the last generation's ranking stands.
+    """
+    genomes = jax.vmap(algorithm.get_population)(state.search)
+    fitness = -state.search.fitness
+    if rounds:
+        trials = [
+            Trial(_keys(state.seeds, Purpose.SELECT, index), state.generation, jnp.array(False))
+            for index in range(rounds)
+        ]
+        fitness = jnp.stack([_ranked(score(genomes, trial)) for trial in trials]).mean(axis=0)
+    best = jnp.arange(len(fitness)), fitness.argmax(axis=1)
+    return jax.tree.map(lambda leaf: leaf[best], genomes), fitness[best]
+
+
+def _keys(seeds: Array, purpose: Purpose, generation: ArrayLike) -> Array:
+    return jax.vmap(stream, (0, None, None))(seeds, purpose, generation)
+
+
+def _ranked(scores: Scores) -> Array:
+    sound = jnp.isfinite(scores.fitness) & (scores.non_finite == 0)
+    return jnp.where(sound, scores.fitness, -jnp.inf)
+
+
+@partial(jax.jit, static_argnames="algorithm")
+def _ask(algorithm: Any, params: Any, state: EvolutionState) -> tuple[Any, Trial, EvolutionState]:
+    keys = _keys(state.seeds, Purpose.ASK, state.generation)
+    genomes, search = jax.vmap(algorithm.ask, (0, 0, None))(keys, state.search, params)
+    keys = _keys(state.seeds, Purpose.TRAIN, state.generation)
+    return genomes, Trial(keys, state.generation, jnp.array(True)), state.replace(search=search)
+
+
+@partial(jax.jit, static_argnames="algorithm")
+def _tell(
+    algorithm: Any, params: Any, state: EvolutionState, genomes: Any, scores: Scores
+) -> tuple[EvolutionState, dict[str, Array]]:
+    fitness = _ranked(scores)
+    keys = _keys(state.seeds, Purpose.TELL, state.generation)
+    search, _ = jax.vmap(algorithm.tell, (0, 0, 0, 0, None))(
+        keys, genomes, -fitness, state.search, params
+    )
+    mean = partial(jnp.mean, axis=1, where=jnp.isfinite(fitness))
+    metrics = {
+        "best_fitness": fitness.max(axis=1),
+        "mean_fitness": mean(fitness),
+        "non_finite_episodes": scores.non_finite.sum(axis=1),
+        **{name: mean(values) for name, values in scores.metrics.items()},
+    }
+    return state.replace(generation=state.generation + 1, search=search), metrics

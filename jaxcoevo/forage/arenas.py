@@ -1,0 +1,217 @@
+"""The built-in arenas, and arena files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from jaxcoevo.errors import InputError
+from jaxcoevo.forage.geometry import Box
+from jaxcoevo.forage.rules import DEFAULT, PIXEL, ArenaRules
+from jaxcoevo.forage.scene import Arena, Scene, StartArea, may_start
+from jaxcoevo.inputs import Number, Positive, Settings, blame, parse, read_json, suggest
+
+MAX_OBSTACLES = 500
+WALL_THICKNESS = 0.02
+_START_INSET = 0.075  # from the walls' centres
+# With this share of the start region free, 1,000 draws fail once in 600 million episodes.
+_LEAST_START_SHARE = 0.02
+
+
+class Rectangle(Settings):
+    """An obstacle: its centre and full size, in metres."""
+
+    pos: tuple[Number, Number]
+    size: tuple[Positive, Positive]
+
+
+class ArenaFile(Settings):
+    """The authors' arena format."""
+
+    rectangles: Annotated[list[Rectangle], Field(max_length=MAX_OBSTACLES)]
+    food_pos: tuple[Number, Number]
+    name: str = ""
+    world_size: Annotated[Number, Field(ge=0.3, le=100)] = 1.5  # between the walls' centres
+
+
+def _plan(food: tuple[float, float], *boxes: tuple[float, float, float, float]) -> ArenaFile:
+    rectangles = [Rectangle(pos=(x, y), size=(width, height)) for x, y, width, height in boxes]
+    return ArenaFile(rectangles=rectangles, food_pos=food)
+
+
+def _cup(up: int) -> ArenaFile:
+    arms = [(side * 0.2625, -up * 0.0937, 0.0375, 0.375) for side in (-1, 1)]
+    return _plan((0, up * 0.25), *arms, (0, up * 0.0937, 0.5625, 0.0375))
+
+
+PLANS = {
+    "random_obstacles": _plan(
+        (0, 0.4),
+        (-0.31, 0.23, 0.11, 0.28),
+        (0.34, 0.23, 0.11, 0.28),
+        (0, -0.05, 0.19, 0.11),
+        (-0.26, -0.32, 0.22, 0.07),
+        (0.34, -0.32, 0.22, 0.07),
+    ),
+    "u_shape": _cup(1),
+    "n_shape": _cup(-1),
+}
+
+
+def _array(values: Any) -> Any:
+    return np.asarray(values, np.float32)
+
+
+def _box(x: Any, y: Any, half_width: Any, half_height: Any) -> Box:
+    return Box(*map(_array, (x, y, half_width, half_height)))
+
+
+def _start_area(region: Box, *heading_and_food_range: float) -> StartArea:
+    return StartArea(region, *map(_array, heading_and_food_range))
+
+
+def _square_arena(plan: ArenaFile) -> Arena:
+    half = plan.world_size / 2
+    inside, reach = half - WALL_THICKNESS / 2, half - _START_INSET
+    x, y, width, height = np.reshape([(*r.pos, *r.size) for r in plan.rectangles], (-1, 4)).T
+    area = _start_area(_box(0, 0, reach, reach), 0, np.pi, 0.15, np.inf)
+    return Arena(
+        floor=_box(0, 0, inside, inside),
+        obstacles=_box(x, y, width / 2, height / 2),
+        jitter=_array(0),
+        food_region=_box(*plan.food_pos, 0, 0),
+        food_clearance=_array(0),
+        start_areas=(area, area),
+        start_margin=_array(0.06),
+        start_clearance=_array(0),
+        start_separation=_array(0),
+        start_keep_out=_box(0, 0, 0, 0),
+        start_fallback=_array([np.nan, np.nan]),
+    )
+
+
+def _from_pixels(left: Any, top: Any, width: Any, height: Any) -> Box:
+    x, y = left + width / 2 - 400, top + height / 2 - 400
+    return _box(x * PIXEL, y * PIXEL, width / 2 * PIXEL, height / 2 * PIXEL)
+
+
+def _in_whole_pixels(plan: ArenaFile) -> np.ndarray:
+    sizes = np.array([rectangle.size for rectangle in plan.rectangles]) / PIXEL
+    corners = np.array([rectangle.pos for rectangle in plan.rectangles]) / PIXEL + 400 - sizes / 2
+    # Rounding first keeps 19.999999… from being truncated to 19.
+    return np.hstack([corners, sizes]).round(6).astype(int)
+
+
+def _paper_field(
+    obstacles: np.ndarray,
+    food: Sequence[int] = (100, 100, 600, 400),
+    food_clearance: int = 50,
+    jitter: int = 0,
+    keep_out: Sequence[int] = (0, 0, 0, 0),
+) -> Arena:
+    """The paper's 800 × 600 px field. Rectangles are (left, top, width, height), in pixels."""
+    return Arena(
+        floor=_from_pixels(0, 0, 800, 600),
+        obstacles=_from_pixels(*obstacles.T),
+        jitter=_array(jitter * PIXEL),
+        food_region=_from_pixels(*food),
+        food_clearance=_array(food_clearance * PIXEL),
+        start_areas=(
+            _start_area(_from_pixels(100, 40, 600, 260), 0, np.pi / 2, 100 * PIXEL, 300 * PIXEL),
+            _start_area(_from_pixels(40, 400, 720, 160), np.pi, np.pi / 2, 400 * PIXEL, np.inf),
+        ),
+        start_margin=_array(0),
+        start_clearance=_array(12 * PIXEL),
+        start_separation=_array(50 * PIXEL),
+        start_keep_out=_from_pixels(*keep_out),
+        start_fallback=_array([-300 * PIXEL, -300 * PIXEL]),
+    )
+
+
+_BLOCKS = np.array(
+    [
+        (150, 100, 60, 150),
+        (550, 100, 60, 150),
+        (350, 250, 100, 60),
+        (150, 400, 120, 40),
+        (550, 400, 120, 40),
+    ]
+)
+PAPER_2D_EVALUATION = "paper_2d"
+PAPER_2D_TRAINING = ("paper_2d_blocks", "paper_2d_random_obstacles", "paper_2d_n_shape")
+PAPER_FIELDS = {
+    "paper_2d": _paper_field(_BLOCKS, food=(400, 100, 0, 0), food_clearance=0, jitter=40),
+    "paper_2d_blocks": _paper_field(_BLOCKS, jitter=40),
+    "paper_2d_random_obstacles": _paper_field(
+        _in_whole_pixels(PLANS["random_obstacles"]),
+        food=(280, 280, 220, 150),
+        food_clearance=0,
+        keep_out=(310, 240, 200, 230),
+    ),
+    "paper_2d_n_shape": _paper_field(_in_whole_pixels(PLANS["n_shape"])),
+}
+
+# A built-in arena's name, an arena file's path, or such a file's contents.
+ArenaChoice = str | Path | Mapping[str, Any]
+
+
+def load_arena(
+    choice: ArenaChoice = "random_obstacles", rules: ArenaRules = DEFAULT.arena
+) -> Arena:
+    """Return a checked arena: the food can be reached and both robots have room to start."""
+    if isinstance(choice, str) and choice in PAPER_FIELDS:
+        return PAPER_FIELDS[choice]
+    plan = _load_plan(choice)
+    arena = _square_arena(plan)
+    with blame("arena" if isinstance(choice, Mapping) else choice):
+        _check_layout(arena)
+        _check_room(arena, rules)
+    return arena
+
+
+def self_contained(choice: ArenaChoice) -> str | dict[str, Any]:
+    """Return a built-in arena's name or a file's contents, so that a run outlives the file."""
+    if isinstance(choice, str) and (choice in PLANS or choice in PAPER_FIELDS):
+        return choice
+    return _load_plan(choice).model_dump(mode="json")
+
+
+def _load_plan(choice: ArenaChoice) -> ArenaFile:
+    if isinstance(choice, Mapping):
+        return parse(ArenaFile, choice, prefix=("arena",))
+    if isinstance(choice, str) and choice in PLANS:
+        return PLANS[choice]
+    path = Path(choice)
+    if not path.suffix and not path.exists():
+        raise InputError(f"unknown arena {str(choice)!r}; {suggest(str(choice), PLANS)}")
+    with blame(path):
+        return parse(ArenaFile, read_json(path))
+
+
+def _check_layout(arena: Arena) -> None:
+    food, boxes, half = arena.food_region, arena.obstacles, arena.floor.half_width
+    walls = f"outside the walls at ±{half:.3g} m (are the units metres?)"
+    if not arena.floor.contains(food.x, food.y):
+        raise InputError(f"food_pos lies {walls}")
+    outside = (abs(boxes.x) - boxes.half_width > half) | (abs(boxes.y) - boxes.half_height > half)
+    if outside.any():
+        raise InputError(f"rectangles.{outside.argmax()} lies {walls}")
+    if (covering := boxes.contains(food.x, food.y)).any():
+        raise InputError(f"food_pos lies inside rectangles.{covering.argmax()}")
+
+
+def _check_room(arena: Arena, rules: ArenaRules) -> None:
+    area, food = arena.start_areas[0], arena.food_region
+    x, y = np.meshgrid(*[np.linspace(-1, 1, 64) * area.region.half_width] * 2)
+    scene = Scene(arena.floor, arena.obstacles, food.x, food.y, _array(rules.food_radius))
+    free = may_start(arena, area, scene, x, y)
+    # B must still find room where A's start leaves it the least.
+    x, y = x[free, None], y[free, None]
+    left_for_b = ((x - x.T) ** 2 + (y - y.T) ** 2 >= rules.start_separation**2).sum(axis=1)
+    if not free.any() or left_for_b.min() < _LEAST_START_SHARE * free.size:
+        raise InputError(
+            f"no room to start: under {_LEAST_START_SHARE:.0%} of the floor is clear of the "
+            "obstacles, the food and the other robot"
+        )

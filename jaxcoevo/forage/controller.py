@@ -1,0 +1,101 @@
+"""The paper's controller: a GRU with a direct path from the senses to the actions."""
+
+import enum
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcoevo.forage.geometry import RAYS
+from jaxcoevo.forage.rules import NetworkRules
+
+BEARING, ODOUR, SIGNAL = RAYS, RAYS + 1, RAYS + 2  # the inputs after the rays
+INPUTS = RAYS + 3
+NO_CHOICE = -1  # what a network with a non-finite output chooses
+
+_FILTER_THRESHOLD = 0.05
+_FILTER_PENALTY = 30.0
+_BEACON_BONUS = 20.0
+
+# Both robots' parameters: each leaf is [2, ...], A then B.
+Pair = dict[str, Any]
+
+
+class Action(enum.IntEnum):
+    FORWARD = 0
+    LEFT = 1
+    RIGHT = 2
+    REVERSE = 3
+    SIGNAL = 4  # also drives forward
+
+
+# A GPU's default, reduced precision can flip the argmax.
+_dot = partial(jnp.dot, precision=jax.lax.Precision.HIGHEST)
+
+
+class GRUController(nn.Module):
+    """One robot's network, with parameters named and shaped as in the authors' checkpoints.
+
+    Flax's own GRU cells apply the reset gate after the matrix product. This one applies it before.
+    """
+
+    hidden_size: int = 16
+
+    def initial_memory(self) -> Array:
+        return jnp.zeros(self.hidden_size, jnp.float32)
+
+    @nn.compact
+    def __call__(self, memory: Array, inputs: Array, rules: NetworkRules) -> tuple[Array, Array]:
+        """Map memory [hidden] and inputs [11] to the next memory and the logits [5]."""
+        size, actions = self.hidden_size, len(Action)
+        normal = nn.initializers.normal(0.5, jnp.float32)
+        w_gru = self.param("w_gru", normal, (INPUTS + size, 3 * size))
+        b_gru = self.param("b_gru", normal, (3 * size,))
+        w_out = self.param("w_out", normal, (size, actions))
+        b_out = self.param("b_out", normal, (actions,))
+        w_res = self.param("w_res", normal, (INPUTS, actions))
+
+        def layer(recurrent: Array, columns: slice) -> Array:
+            return _dot(jnp.concatenate([inputs, recurrent]), w_gru[:, columns]) + b_gru[columns]
+
+        # The logistic function by way of tanh, which XLA computes faster on a CPU.
+        gates = 0.5 + 0.5 * jnp.tanh(0.5 * layer(memory, slice(2 * size)))
+        update, reset = jnp.split(gates, 2)
+        candidate = jnp.tanh(layer(reset * memory, slice(2 * size, None)))
+        memory = (1 - update) * memory + update * candidate
+
+        boost = jnp.where(jnp.arange(INPUTS) == SIGNAL, rules.social_boost, 1.0)
+        gain = jnp.where(_near_wall(inputs, rules), rules.wall_gain, rules.gain)
+        return memory, _dot(memory, w_out) + b_out + gain * _dot(inputs, boost[:, None] * w_res)
+
+
+def choose(logits: Array, inputs: Array, rules: NetworkRules) -> Array:
+    """One robot's choice: the argmax after the social filter and the beacon, or `NO_CHOICE`."""
+    hears = jnp.abs(inputs[SIGNAL]) > _FILTER_THRESHOLD
+    filtered = rules.social_filter & _near_wall(inputs, rules) & hears
+    beckons = rules.beacon & (inputs[ODOUR] > rules.beacon_odour)
+    scores = list(logits)
+    scores[Action.FORWARD] -= _FILTER_PENALTY * filtered
+    scores[Action.SIGNAL] += _BEACON_BONUS * beckons
+    # Written out, because a reduction over five values does not vectorise across episodes.
+    choice, best = jnp.int32(0), scores[0]
+    for action, score in enumerate(scores[1:], start=1):
+        choice, best = jnp.where(score > best, action, choice), jnp.maximum(score, best)
+    return jnp.where(jnp.isfinite(sum(scores)), choice, NO_CHOICE)
+
+
+def is_turn(action: Array) -> Array:
+    return (action == Action.LEFT) | (action == Action.RIGHT)
+
+
+def swap_turns(pair: Pair) -> Pair:
+    """Exchange the networks' *left* and *right*, which carries a published 2D pair into 3D."""
+    order = [Action.FORWARD, Action.RIGHT, Action.LEFT, Action.REVERSE, Action.SIGNAL]
+    return pair | {name: pair[name][..., order] for name in ("w_out", "b_out", "w_res")}
+
+
+def _near_wall(inputs: Array, rules: NetworkRules) -> Array:
+    return jax.tree.reduce(jnp.logical_or, [inputs[ray] > rules.near_wall for ray in range(RAYS)])

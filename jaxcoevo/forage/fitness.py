@@ -1,0 +1,75 @@
+"""Fitness, as four components that are kept apart."""
+
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxcoevo.forage.controller import Action, is_turn
+from jaxcoevo.forage.geometry import Pose, greater, length, partner
+from jaxcoevo.forage.rules import FitnessRules
+from jaxcoevo.forage.scene import Scene
+
+FITNESS_FLOOR = 0.1
+
+
+class Fitness(struct.PyTreeNode):
+    """What the pair has earned, both robots together."""
+
+    navigation: Array
+    stall: Array
+    social: Array
+    terminal: Array
+
+    @property
+    def total(self) -> Array:
+        return self.navigation + self.stall + self.social + self.terminal
+
+
+class Move(struct.PyTreeNode):
+    """One decision, as fitness sees it. Leaves are [2] unless noted."""
+
+    action: Array
+    before: Pose
+    after: Pose
+    inputs_before: Array  # [2, 11]
+    inputs_after: Array  # [2, 11]
+    stalled: Array  # after the move
+    credited: Array  # the decision at which the robot was first seen at the food, or -1
+    last: Array  # [], whether the episode ends here
+
+
+def pay(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
+    """Return what one decision earns."""
+    arrived = move.credited >= 0
+    progress = scene.food_distance(move.before) - scene.food_distance(move.after)
+    navigation = jnp.where(arrived, 0.0, rules.progress * progress) + _front(rules, scene, move)
+    stall = jnp.where(move.stalled & ~arrived, rules.stalled, 0.0)
+    social = _social(rules, move, progress)
+    terminal = jnp.where(move.last, _terminal(rules, move.credited), 0.0)
+    return Fitness(navigation[0] + navigation[1], stall[0] + stall[1], social[0] + social[1], terminal)
+
+
+def _front(rules: FitnessRules, scene: Scene, move: Move) -> Array:
+    rays = jnp.where(rules.front_after_move, move.inputs_after, move.inputs_before)
+    blocked = greater(rays[:, 7], greater(rays[:, 0], rays[:, 1])) > rules.front_threshold
+    counts = rules.front_at_food | ~scene.at_food(move.before.x, move.before.y)
+    forward = jnp.where(move.action == Action.FORWARD, rules.front_forward, 0.0)
+    payment = jnp.where(is_turn(move.action), rules.front_turning, forward)
+    return jnp.where(blocked & counts, payment, 0.0)
+
+
+def _social(rules: FitnessRules, move: Move, progress: Array) -> Array:
+    arrived, signalling = move.credited >= 0, move.action == Action.SIGNAL
+    other = partner(move.after)
+    was, now = (length(pose.x - other.x, pose.y - other.y) for pose in (move.before, move.after))
+    closed = was - now - jnp.where(rules.rescue_net_of_food, progress, 0.0)
+    rescued = ~arrived & partner(arrived & signalling) & (closed > rules.rescue_distance)
+    waiting = jnp.where(signalling, rules.waiting_signalling, rules.waiting_silent)
+    return jnp.where(arrived & ~partner(arrived), waiting, jnp.where(rescued, rules.rescue, 0.0))
+
+
+def _terminal(rules: FitnessRules, credited: Array) -> Array:
+    gap = jnp.abs(credited[0] - credited[1])
+    prize = rules.both_arrived + rules.gap_rate * (rules.gap_horizon - gap)
+    prize *= jnp.where(gap < rules.gap_limit, 1.0, rules.late_factor)
+    return jnp.where((credited[0] >= 0) & (credited[1] >= 0), prize, rules.failed)

@@ -1,0 +1,44 @@
+"""Keep episodes on the last axis, whatever `vmap` would do.
+
+`vmap` puts its axis first, which leaves a trailing axis of 2 robots or 8 rays, too short to fill a
+CPU's vector registers. `scripts/benchmark_layouts.py` measures the difference.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def episodes_last(function: F) -> F:
+    """Make `function` see one extra trailing axis, into which every enclosing `vmap` is merged.
+
+    Callers pass and receive the arrays of one episode. Inside, every leaf of every positional
+    argument has a trailing episode axis, and every result must have it too. So the body indexes
+    and reduces leading axes only, and closes over no arrays. Reverse-mode derivatives do not pass.
+    """
+    batched = jax.custom_batching.custom_vmap(function)
+
+    @batched.def_vmap
+    def merge(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
+        def fold(leaf: Array, is_mapped: bool) -> Array:
+            leaf = leaf if is_mapped else jnp.broadcast_to(leaf, (size, *leaf.shape))
+            return jax.lax.collapse(jnp.moveaxis(leaf, 0, -2), -2)
+
+        def unfold(leaf: Array) -> Array:
+            return jnp.moveaxis(leaf.reshape(*leaf.shape[:-1], size, leaf.shape[-1] // size), -2, 0)
+
+        results = batched(*jax.tree.map(fold, list(args), list(mapped)))
+        return jax.tree.map(unfold, results), jax.tree.map(lambda _: True, results)
+
+    @functools.wraps(function)
+    def one_episode(*args: Any) -> Any:
+        results = batched(*jax.tree.map(lambda leaf: jnp.asarray(leaf)[..., None], args))
+        return jax.tree.map(lambda leaf: leaf.squeeze(-1), results)
+
+    return cast(F, one_episode)

@@ -1,0 +1,36 @@
+"""The controller's eleven inputs."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcoevo.forage.geometry import Pose, length, partner, wrap
+from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.rules import SenseRules
+from jaxcoevo.forage.scene import Scene
+
+
+@episodes_last
+def sense(
+    rules: SenseRules, scene: Scene, pose: Pose, proximity: Array, signalling: Array, chance: Array
+) -> Array:
+    """Return both robots' inputs, [2, 11]: eight rays, food bearing, odour and the signal.
+
+    `proximity` is [2, 8]. `signalling`, [2], is whether each robot's last action was *signal*.
+    `chance`, [2], is uniform in [0, 1) and serves the shuffled signal.
+    """
+
+    def bearing(x: Array, y: Array) -> Array:
+        return wrap(jnp.arctan2(y - pose.y, x - pose.x) - pose.yaw) / jnp.pi
+
+    to_food = scene.food_distance(pose)
+    odour_length = jnp.stack([rules.odour_length_a, rules.odour_length_b])
+    odour = jnp.where(to_food <= rules.odour_range, jnp.exp(-to_food / odour_length), 0.0)
+
+    other = partner(pose)
+    angle = jnp.where(rules.shuffled, 2 * chance - 1, bearing(other.x, other.y))
+    strength = jnp.exp(-length(other.x - pose.x, other.y - pose.y) / rules.signal_length)
+    signal = jnp.where(rules.hear_angle, angle, 1.0) * jnp.where(rules.hear_strength, strength, 1.0)
+    signal = jnp.where(partner(signalling) & ~rules.muted, signal, 0.0)
+
+    others = jnp.stack([bearing(scene.food_x, scene.food_y), odour, signal], axis=1)
+    return jnp.concatenate([proximity, others], axis=1).astype(jnp.float32)

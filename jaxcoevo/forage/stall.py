@@ -1,0 +1,59 @@
+"""When a robot counts as stalled, and when it is released."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxcoevo.forage.geometry import Pose, wrap
+from jaxcoevo.forage.rules import StallRules
+from jaxcoevo.forage.worlds.base import Motion
+
+
+class Stall(struct.PyTreeNode):
+    """Each leaf is [2]."""
+
+    stalled: Array
+    history: Array  # uint32: bit k is set if the sample k ago was stuck
+
+
+def initial_stall(rules: StallRules) -> Stall:
+    return Stall(jnp.full(2, rules.at_start, bool), jnp.zeros(2, jnp.uint32))
+
+
+def update_stall(
+    rules: StallRules, stall: Stall, before: Pose, after: Pose, motion: Motion, arrived: Array
+) -> tuple[Stall, Array]:
+    """Follow one decision; also return whether each robot was stalled in each step, [steps, 2].
+
+    `arrived`, [2], is judged after the decision.
+    """
+    if rules.criterion == "distance":
+        stall, flags = jax.lax.scan(
+            lambda stall, stuck: _sample(rules, stall, stuck), stall, motion.moved < rules.distance
+        )
+    else:
+        stall, flag = _sample(rules, stall, _fell_short(rules, before, after, motion))
+        flags = jnp.broadcast_to(flag, motion.moved.shape)
+    return stall.replace(stalled=stall.stalled & (rules.after_arrival | ~arrived)), flags
+
+
+def _sample(rules: StallRules, stall: Stall, stuck: Array) -> tuple[Stall, Array]:
+    history = (stall.history << 1) | stuck
+
+    def free_among_last(samples: int) -> Array:
+        recent = ~history << (32 - jnp.asarray(samples, jnp.uint32))
+        return jax.lax.population_count(recent).astype(jnp.int32)
+
+    needed = jnp.where(rules.strict_release, rules.window, rules.free_needed)
+    released = free_among_last(rules.window) >= needed
+    stalled = (free_among_last(rules.onset) == 0) | (stall.stalled & ~released)
+    return Stall(stalled, history), stalled
+
+
+def _fell_short(rules: StallRules, before: Pose, after: Pose, motion: Motion) -> Array:
+    advance = (after.x - before.x) * jnp.cos(before.yaw) + (after.y - before.y) * jnp.sin(before.yaw)
+    turning = motion.commanded_turn != 0
+    achieved = jnp.where(turning, wrap(after.yaw - before.yaw), advance)
+    commanded = jnp.where(turning, motion.commanded_turn, motion.commanded_advance)
+    return achieved * commanded < rules.command_share * commanded**2

@@ -1,0 +1,104 @@
+"""The paper's 2D world: real-valued positions, discrete moves and no physics."""
+
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxcoevo.forage.controller import Action, is_turn
+from jaxcoevo.forage.geometry import (
+    RAYS,
+    Pose,
+    cast_rays,
+    fold_boxes,
+    length,
+    lesser,
+    partner,
+    ray_directions,
+    wrap,
+)
+from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.rules import GridRules
+from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.worlds.base import Motion
+
+
+class GridWorld(struct.PyTreeNode):
+    """One step is one decision, and a move that would collide is cancelled. Its state is a pose."""
+
+    name: ClassVar[str] = "grid"
+    steps_per_decision: ClassVar[int] = 1
+    cpu_tile: ClassVar[int] = 256
+
+    rules: GridRules
+
+    def reset(self, scene: Scene, start: Pose) -> Pose:
+        return start
+
+    def step(self, key: Array, scene: Scene, bodies: Pose, action: Array) -> tuple[Pose, Motion]:
+        return _move(self.rules, scene, bodies, action, _noise(key, self.rules.partner_noise, (2, 2)))
+
+    def observe(self, key: Array, scene: Scene, bodies: Pose) -> tuple[Pose, Array]:
+        return bodies, _see(self.rules, scene, bodies, _noise(key, self.rules.ray_noise, (2, RAYS)))
+
+
+def _noise(key: Array, std: float, shape: tuple[int, ...]) -> Array:
+    # Drawing normals costs as much as the rest of a step, and the default rules need none.
+    return jax.lax.cond(
+        std > 0,
+        lambda: jnp.float32(std) * jax.random.normal(key, shape, jnp.float32),
+        lambda: jnp.zeros(shape, jnp.float32),
+    )
+
+
+@episodes_last
+def _move(
+    rules: GridRules, scene: Scene, pose: Pose, action: Array, noise: Array
+) -> tuple[Pose, Motion]:
+    left = jnp.radians(rules.left_turn_degrees)
+    turn = jnp.where(is_turn(action), jnp.where(action == Action.LEFT, left, -left), 0.0)
+    advance = jnp.where(action == Action.REVERSE, -rules.reverse_stride, rules.stride)
+    advance = jnp.where(is_turn(action), 0.0, advance)
+    x, y = pose.x + advance * jnp.cos(pose.yaw), pose.y + advance * jnp.sin(pose.yaw)
+
+    parked = scene.at_food(pose.x, pose.y)
+    free = fold_boxes(
+        lambda free, box: free & (box.squared_distance(x, y) >= rules.obstacle_clearance**2),
+        ~parked & scene.floor.contains(x, y, -rules.edge_clearance),
+        scene.obstacles,
+    )
+
+    def clear_of_partner(partner_moves: Array) -> Array:
+        other_x = partner(jnp.where(partner_moves, x, pose.x)) + noise[0]
+        other_y = partner(jnp.where(partner_moves, y, pose.y)) + noise[1]
+        return length(x - other_x, y - other_y) >= rules.partner_clearance
+
+    first = free & clear_of_partner(jnp.zeros_like(free))
+    second = free & clear_of_partner(first)
+    # Moving at once, a robot must be clear of its partner whether or not that one's move stands.
+    moves = jnp.where(rules.take_turns, jnp.stack([first[0], second[1]]), first & second)
+
+    x, y = jnp.where(moves, x, pose.x), jnp.where(moves, y, pose.y)
+    pose = Pose(x, y, wrap(pose.yaw + jnp.where(parked, 0.0, turn)))
+    moved = jnp.where(moves, jnp.abs(advance), 0.0)
+    return pose, Motion(scene.at_food(x, y)[None], moved[None], advance, turn)
+
+
+@episodes_last
+def _see(rules: GridRules, scene: Scene, pose: Pose, noise: Array) -> Array:
+    distance = cast_rays(pose, scene.floor, scene.obstacles)
+    rounds = rules.ray_resolution > 0
+    unit = jnp.where(rounds, rules.ray_resolution, 1.0)
+    distance = jnp.where(rounds, jnp.ceil(distance / unit) * unit, distance)
+
+    x, y = partner(pose.x) - pose.x, partner(pose.y) - pose.y
+    ray_x, ray_y = (jnp.concatenate([half, -half]) for half in ray_directions(pose.yaw))
+    along, across = x * ray_x + y * ray_y, x * ray_y - y * ray_x
+    chord_squared = rules.ray_partner_radius**2 - across**2
+    hits = (along > 0) & (chord_squared > 0)
+    distance = jnp.where(hits, lesser(distance, along - jnp.sqrt(jnp.abs(chord_squared))), distance)
+
+    proximity = jnp.clip(1 - distance / rules.ray_range, 0, 1).swapaxes(0, 1)
+    return jnp.clip(proximity + noise, 0, 1)

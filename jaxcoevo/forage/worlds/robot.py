@@ -1,0 +1,101 @@
+"""The physical robot, as both physical worlds share it. Units are SI.
+
+Sizes include PyBullet's 1 mm collision margin, since that is the robot that the paper evolved.
+"""
+
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxcoevo.forage.geometry import Box, Pose, cast_rays, fold_boxes, greater, select, with_sign
+from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.worlds.base import Motion
+
+TIME_STEP = 1 / 240
+STEPS_PER_DECISION = 15
+
+MASS = 0.371
+YAW_INERTIA = 3.84e-4
+HULL_RADIUS = 0.0385
+HALF_TRACK = 0.034  # from the centre to a wheel's mid-plane
+WHEEL_RADIUS = 0.021
+WHEEL_REACH = 0.039  # from the centre to a wheel's outer face
+WHEEL_FRICTION = 1.5
+RAY_RANGE = 0.2
+COAST_RATE = 2.77  # with the motors off, speed halves every 60 steps
+
+# The motors are commanded for a wheel of 0.02 m, so the real rim is 5% faster than 0.15 m/s.
+TOP_SPEED = 0.15 * WHEEL_RADIUS / 0.02
+_THROTTLES = ((1.0, 1.0), (-0.3, 0.6), (0.6, -0.3), (-0.5, -0.5), (0.8, 0.8))  # left, right
+
+# PyBullet's wheels are 32-sided, and the rim's speed ripples with each facet. A steady pivot is
+# slower than the published stall threshold, and only this ripple keeps it from being a stall.
+FACET_LENGTH = 2 * jnp.pi * WHEEL_RADIUS / 32
+_RIPPLE = 0.026  # m/s, from trough to peak
+
+_WALL_DEPTH = 1.0
+
+
+class Surface(struct.PyTreeNode):
+    """The material of walls, obstacles and chassis. Two touching bodies' values are multiplied."""
+
+    friction: float
+    restitution: float
+
+
+SURFACES = {"slippery": Surface(0.0, 0.8), "grippy": Surface(0.35, 0.25)}
+
+
+def rim_speeds(action: Array) -> tuple[Array, Array]:
+    """The left and right wheels' commanded speeds."""
+    left = right = jnp.zeros(action.shape, jnp.float32)
+    for index, (throttle_left, throttle_right) in enumerate(_THROTTLES):
+        left = jnp.where(action == index, TOP_SPEED * throttle_left, left)
+        right = jnp.where(action == index, TOP_SPEED * throttle_right, right)
+    return left, right
+
+
+def ripple(facets: Array) -> Array:
+    """What is added to a rim's speed once it has rolled over `facets` facets."""
+    return _RIPPLE * (facets - jnp.floor(facets) - 0.5)
+
+
+def motion_of(action: Array, at_food: Array, moved: Array) -> Motion:
+    """Complete the record of a decision with what its action asked for."""
+    left, right = rim_speeds(action)
+    duration = TIME_STEP * STEPS_PER_DECISION
+    advance, turn = (left + right) / 2, (right - left) / (2 * HALF_TRACK)
+    return Motion(at_food, moved, advance * duration, turn * duration)
+
+
+@episodes_last
+def proximity(scene: Scene, pose: Pose) -> Array:
+    """The rays' readings, [2, 8]. They pass over the partner and carry no noise."""
+    distance = cast_rays(pose, scene.floor, scene.obstacles)
+    return greater(1 - distance / RAY_RANGE, 0.0).swapaxes(0, 1)
+
+
+@episodes_last
+def nearest_boxes(scene: Scene, x: Array, y: Array) -> tuple[Box, Box]:
+    """The two walls or obstacles nearest to each robot; leaves are [2].
+
+    A robot covers a quarter of its radius in a decision, so nothing else is collided with until
+    the next, and the cost of physics does not grow with the number of obstacles.
+    """
+    floor, depth = scene.floor, jnp.full_like(x, _WALL_DEPTH)
+    beyond_x = floor.x + with_sign(floor.half_width + depth, x - floor.x)
+    beyond_y = floor.y + with_sign(floor.half_height + depth, y - floor.y)
+
+    def ranked(box: Box) -> tuple[Array, Box]:
+        return box.squared_distance(x, y), box
+
+    def insert(nearest: tuple[tuple[Array, Box], ...], box: Box) -> tuple[tuple[Array, Box], ...]:
+        (first, second), new = nearest, ranked(box)
+        wins = new[0] < first[0]
+        return select(wins, new, first), select(wins, first, select(new[0] < second[0], new, second))
+
+    side, end = ranked(Box(beyond_x, y, depth, depth)), ranked(Box(x, beyond_y, depth, depth))
+    walls = select(side[0] < end[0], (side, end), (end, side))
+    (_, first), (_, second) = fold_boxes(insert, walls, scene.obstacles)
+    return first, second

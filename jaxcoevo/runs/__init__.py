@@ -1,0 +1,1 @@
+"""Running evolution on a machine, for any domain: devices, tiles, run folders and progress."""

@@ -1,0 +1,72 @@
+"""Map a function over many items in tiles of one fixed shape, on one device or several.
+
+A tile keeps the working set in a CPU's cache, and its fixed shape keeps rounding, and so every
+result, independent of how many items and devices there are.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+# Takes (shared, items [tile, ...], real [tile]) and returns leaves [tile, ...]. Where `real` is
+# False the item is padding, and its result is dropped.
+TileFunction = Callable[[Any, Any, Array], Any]
+
+
+def map_tiles(
+    function: TileFunction,
+    shared: Any,
+    items: Any,
+    tile: int,
+    devices: Sequence[jax.Device] | None = None,
+) -> Any:
+    """Apply `function` to `items`, whose leaves are [count, ...]; return leaves [count, ...].
+
+    Without `devices` this is pure. With them it runs from the host, outside any `jit`, and returns
+    NumPy arrays. `function` keys the compilation cache, so define it at module level.
+    """
+    count = len(jax.tree.leaves(items)[0])
+    tiles = _deal(items, tile, len(devices) if devices else 1)
+    if devices:
+        # The host gathers: XLA's CPU collectives abort when one device lags another by 40 s.
+        results = jax.device_get(_on_devices(function, tuple(devices))(shared, tiles))
+    else:
+        results = _on_one_device(function, shared, tiles)
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[3:])[:count], results)
+
+
+@functools.partial(jax.jit, static_argnames=("tile", "hands"))
+def _deal(items: Any, tile: int, hands: int) -> tuple[Any, Array]:
+    """Deal tiles out in turn, as [rounds, hands, tile, ...], which spreads slow neighbours."""
+    count = len(jax.tree.leaves(items)[0])
+    rounds = -(-count // (tile * hands))
+    index = jnp.arange(rounds * hands * tile).reshape(rounds, hands, tile)
+    return jax.tree.map(lambda leaf: leaf[jnp.minimum(index, count - 1)], items), index < count
+
+
+@functools.partial(jax.jit, static_argnames="function")
+def _on_one_device(function: TileFunction, shared: Any, tiles: tuple[Any, Array]) -> Any:
+    hand = jax.tree.map(lambda leaf: leaf[:, 0], tiles)
+    results = jax.lax.map(lambda tile: function(shared, *tile), hand)
+    return jax.tree.map(lambda leaf: leaf[:, None], results)
+
+
+@functools.cache
+def _on_devices(function: TileFunction, devices: tuple[jax.Device, ...]) -> Callable[..., Any]:
+    mesh = Mesh(np.array(devices), ("hand",))
+    whole, dealt = PartitionSpec(), PartitionSpec(None, "hand")
+    sharded = jax.shard_map(
+        functools.partial(_on_one_device, function),
+        mesh=mesh,
+        in_specs=(whole, dealt),
+        out_specs=dealt,
+        check_vma=False,
+    )
+    shardings = NamedSharding(mesh, whole), NamedSharding(mesh, dealt)
+    return jax.jit(sharded, in_shardings=shardings)
