@@ -1,6 +1,5 @@
-"""Evolution over pytree genomes and their scores, for any domain."""
+"""Evolution over pytree genomes and their scores, for any domain. The GA is in `ga`."""
 
-from jaxcoevo.evolve.ga import ElitistGA, GAParams
 from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.evolve.loop import (
     EvolutionState,
@@ -12,9 +11,9 @@ from jaxcoevo.evolve.loop import (
     next_generation,
     run_generations,
 )
+from jaxcoevo.evolve.operators import GAParams, scatter
 
 __all__ = [
-    "ElitistGA",
     "EvolutionState",
     "GAParams",
     "Purpose",
@@ -25,5 +24,6 @@ __all__ = [
     "initial_state",
     "next_generation",
     "run_generations",
+    "scatter",
     "stream",
 ]

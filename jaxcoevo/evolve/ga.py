@@ -1,21 +1,17 @@
-"""The genetic algorithm of arXiv 2610.09280: elites, truncation, uniform crossover, mutation."""
+"""The genetic algorithm of arXiv 2610.09280: elites, truncation, uniform crossover, mutation.
+
+Importing evosax starts JAX's back end, which fixes the number of CPU devices. So nothing imports
+this module until it is needed, and `use_all_cores` must come before it.
+"""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from evosax.algorithms.population_based.base import PopulationBasedAlgorithm, State
-from flax import struct
 from jax import Array
 
-
-class GAParams(struct.PyTreeNode):
-    """The GA's settings. All are traced, so a sweep over them is a `vmap`."""
-
-    elites: int = 10  # the best members, which survive unchanged and are evaluated again
-    parents: int = 25  # the best members, from which both parents of a child are drawn
-    mutation_probability: float = 0.2  # that a child is mutated, on every gene at once
-    mutation_std: float = 0.12
+from jaxcoevo.evolve.operators import GAParams, breed
 
 
 class ElitistGA(PopulationBasedAlgorithm):
@@ -40,7 +36,7 @@ class ElitistGA(PopulationBasedAlgorithm):
 
     def _ask(self, key: Array, state: State, params: GAParams) -> tuple[Array, State]:
         keys = jax.random.split(key, self.population_size)
-        children = jax.vmap(_breed, (0, None, None))(keys, state.population, params)
+        children = jax.vmap(breed, (0, None, None))(keys, state.population, params)
         kept = (jnp.arange(self.population_size) < params.elites) | (state.generation_counter == 0)
         return jnp.where(kept[:, None], state.population, children), state
 
@@ -50,14 +46,3 @@ class ElitistGA(PopulationBasedAlgorithm):
         fitness = jnp.where(jnp.isfinite(fitness), fitness, jnp.inf)
         order = jnp.argsort(fitness)
         return state.replace(population=population[order], fitness=fitness[order])
-
-
-def _breed(key: Array, ranked: Array, params: GAParams) -> Array:
-    key_parents, key_crossover, key_mutated, key_mutation = jax.random.split(key, 4)
-    members, genes = ranked.shape
-    first, second = jax.random.randint(key_parents, (2,), 0, jnp.minimum(params.parents, members))
-    from_first = jax.random.bernoulli(key_crossover, shape=(genes,))
-    child = jnp.where(from_first, ranked[first], ranked[second])
-    mutated = jax.random.bernoulli(key_mutated, params.mutation_probability)
-    noise = jax.random.normal(key_mutation, (genes,), ranked.dtype)
-    return jnp.where(mutated, child + params.mutation_std * noise, child)

@@ -183,6 +183,8 @@ def _load_plan(choice: ArenaChoice) -> ArenaFile:
         return parse(ArenaFile, choice, prefix=("arena",))
     if isinstance(choice, str) and choice in PLANS:
         return PLANS[choice]
+    if not isinstance(choice, str | Path):
+        raise InputError(f"arena: should be a name or a file (got {choice!r:.60})")
     path = Path(choice)
     if not path.suffix and not path.exists():
         raise InputError(f"unknown arena {str(choice)!r}; {suggest(str(choice), PLANS)}")

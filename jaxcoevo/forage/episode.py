@@ -12,7 +12,7 @@ from jaxcoevo.forage.controller import INPUTS, NO_CHOICE, Action, GRUController,
 from jaxcoevo.forage.fitness import Fitness, Move, pay
 from jaxcoevo.forage.geometry import Pose, partner, select
 from jaxcoevo.forage.instincts import apply_instincts
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import RuleChoice, Rules, make_rules
 from jaxcoevo.forage.scene import Arena, Scene, draw_scene, draw_starts
 from jaxcoevo.forage.senses import sense
@@ -117,7 +117,7 @@ class Task(struct.PyTreeNode):
         anti_fixation: ArrayLike = 0.0,
     ) -> Episode:
         """Begin an episode of at most `steps` of the world's steps, from `start` or a drawn one."""
-        key_scene, key_starts, key_senses, key = jax.random.split(key, 4)
+        key_scene, key_starts, key_rays, key = jax.random.split(key, 4)
         scene = draw_scene(key_scene, arena, self.rules.arena)
         if start is None:
             start = draw_starts(key_starts, arena, scene, self.rules.arena)
@@ -126,8 +126,12 @@ class Task(struct.PyTreeNode):
         setting = Setting(key, scene, budget, jnp.asarray(swapped), jnp.float32(anti_fixation))
         bodies = self.world.reset(scene, _reorder(setting.swapped, start))
         action = jnp.full(2, Action.FORWARD, jnp.int32)
-        pose, inputs = self._look(key_senses, setting, bodies, action)
-        stall, never, zero = initial_stall(self.rules.stall), jnp.full(2, -1, jnp.int32), jnp.int32(0)
+        pose, inputs = self._look(key_rays, setting, bodies, action, jnp.zeros(2))
+        stall, never, zero = (
+            initial_stall(self.rules.stall),
+            jnp.full(2, -1, jnp.int32),
+            jnp.int32(0),
+        )
         nothing = Fitness(*jnp.zeros(4, jnp.float32))
         outcome = Outcome(never, jnp.zeros(2, jnp.int32), zero, nothing, jnp.array(True))
         return Episode(
@@ -148,29 +152,29 @@ class Task(struct.PyTreeNode):
         """Play one decision. An episode that is done stays as it is."""
         setting, scene = episode.setting, episode.setting.scene
         key = jax.random.fold_in(setting.key, episode.decisions)
-        key_instincts, key_world, key_senses = (jax.random.fold_in(key, use) for use in range(3))
+        key_chance, key_world, key_rays = jax.random.split(key, 3)
+        chance_instincts, chance_signal = jax.random.uniform(key_chance, (2, 2), jnp.float32)
         action = apply_instincts(
             self.rules.instincts,
             jnp.asarray(choice, jnp.int32),
             scene.at_food(episode.pose.x, episode.pose.y),
             episode.stalled_decisions,
             setting.anti_fixation,
-            jax.random.uniform(key_instincts, (2,), jnp.float32),
+            chance_instincts,
         )
         bodies, motion = self.world.step(
             key_world, scene, episode.bodies, _reorder(setting.swapped, action)
         )
-        pose, inputs = self._look(key_senses, setting, bodies, action)
+        pose, inputs = self._look(key_rays, setting, bodies, action, chance_signal)
         # The key is left out: it does not change, and only plain arrays can join an episode axis.
         before = episode.replace(setting=setting.replace(key=None))
         moved = before.replace(bodies=bodies, pose=pose, inputs=inputs, action=action)
         return _settle(self.rules, before, moved, motion, choice).replace(setting=setting)
 
-    def _look(self, key: Array, setting: Setting, bodies: Any, action: Array) -> tuple[Pose, Array]:
-        key_rays, key_signal = jax.random.split(key)
-        seen = self.world.observe(key_rays, setting.scene, bodies)
-        pose, proximity = _reorder(setting.swapped, seen)
-        chance = jax.random.uniform(key_signal, (2,), jnp.float32)
+    def _look(
+        self, key: Array, setting: Setting, bodies: Any, action: Array, chance: Array
+    ) -> tuple[Pose, Array]:
+        pose, proximity = _reorder(setting.swapped, self.world.observe(key, setting.scene, bodies))
         signalling = action == Action.SIGNAL
         return pose, sense(self.rules.senses, setting.scene, pose, proximity, signalling, chance)
 
@@ -186,14 +190,14 @@ def make_task(
 @episodes_last
 def _reorder(swapped: Array, values: Any) -> Any:
     """Between the brains' order and the bodies', either way."""
-    return select(swapped, partner(values), values)
+    return stored(select(swapped, partner(values), values))
 
 
 @episodes_last
 def _settle(rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Array) -> Episode:
     """Keep the books for the move from `old` to `new`: arrival, stall, fitness and the end."""
     setting, outcome = old.setting, old.outcome
-    motion = select(setting.swapped, motion.mirrored(), motion)
+    motion = stored(select(setting.swapped, motion.mirrored(), motion))
     steps = len(motion.at_food)
 
     # The budget may run out within a decision; the steps past it count for nothing.
@@ -204,21 +208,25 @@ def _settle(rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Ar
         at_last_step = jnp.where(in_budget, at_food, at_last_step)
     credited = jnp.where((old.credited < 0) & at_last_step, old.decisions, old.credited)
     finite = jnp.isfinite(new.pose.x + new.pose.y + new.pose.yaw) & (choice != NO_CHOICE)
+    arrival, credited, finite = stored((arrival, credited, finite))
     after = outcome.replace(
         arrival=arrival,
         steps=jnp.minimum(outcome.steps + steps, setting.budget),
         finite=finite[0] & finite[1],
     )
 
-    stall, stalled = update_stall(
-        rules.stall, old.stall, old.pose, new.pose, motion, arrival >= 0
-    )
+    stall, stalled = update_stall(rules.stall, old.stall, old.pose, new.pose, motion, arrival >= 0)
+    stall, stalled = stored((stall, stalled))
     searching = jnp.where(arrival >= 0, arrival, after.steps) - outcome.steps
-    stalled_steps = sum((stalled[index] & (index < searching) for index in range(steps)), outcome.stalled_steps)
+    stalled_steps = sum(
+        (stalled[index] & (index < searching) for index in range(steps)), outcome.stalled_steps
+    )
 
     both_credited = (credited[0] >= 0) & (credited[1] >= 0)
     done = both_credited | (after.steps >= setting.budget) | ~after.finite
-    move = Move(new.action, old.pose, new.pose, old.inputs, new.inputs, stall.stalled, credited, done)
+    move = Move(
+        new.action, old.pose, new.pose, old.inputs, new.inputs, stall.stalled, credited, done
+    )
     fitness = jax.tree.map(jnp.add, outcome.fitness, pay(rules.fitness, setting.scene, move))
     new = new.replace(
         stall=stall,

@@ -46,7 +46,9 @@ def pay(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
     stall = jnp.where(move.stalled & ~arrived, rules.stalled, 0.0)
     social = _social(rules, move, progress)
     terminal = jnp.where(move.last, _terminal(rules, move.credited), 0.0)
-    return Fitness(navigation[0] + navigation[1], stall[0] + stall[1], social[0] + social[1], terminal)
+    return Fitness(
+        navigation[0] + navigation[1], stall[0] + stall[1], social[0] + social[1], terminal
+    )
 
 
 def _front(rules: FitnessRules, scene: Scene, move: Move) -> Array:

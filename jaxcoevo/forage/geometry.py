@@ -8,6 +8,9 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.forage.lanes import stored
+from jaxcoevo.forage.trigonometry import cos_sin
+
 RAYS = 8
 _TINY = 1e-18  # keeps a zero length's reciprocal finite
 _UNROLLED_BOXES = 8  # more would lengthen compilation for little speed
@@ -63,11 +66,6 @@ def length(x: Array, y: Array) -> Array:
     return jnp.sqrt(x * x + y * y)
 
 
-def wrap(angle: Array) -> Array:
-    """Wrap to [-π, π)."""
-    return angle - 2 * jnp.pi * jnp.floor(angle / (2 * jnp.pi) + 0.5)
-
-
 def rotate(x: ArrayLike, y: ArrayLike, cos: Array, sin: Array) -> tuple[Array, Array]:
     """From a robot's frame to the world's; with `-sin`, back."""
     return cos * x - sin * y, sin * x + cos * y
@@ -107,12 +105,10 @@ def fold_boxes(update: Any, initial: Any, boxes: Box) -> Any:
 
 def ray_directions(yaw: Array) -> tuple[Array, Array]:
     """The unit vectors along yaw + 45°·k for k < 4, as x and y, [4, ...]. The rest are opposite."""
-    cos, sin = jnp.cos(yaw), jnp.sin(yaw)
+    cos, sin = stored(cos_sin(yaw))
     diagonal_x, diagonal_y = (cos - sin) * 0.5**0.5, (cos + sin) * 0.5**0.5
-    return (
-        jnp.stack([cos, diagonal_x, -sin, -diagonal_y]),
-        jnp.stack([sin, diagonal_y, cos, diagonal_x]),
-    )
+    ray_x = jnp.stack([cos, diagonal_x, -sin, -diagonal_y])
+    return stored((ray_x, jnp.stack([sin, diagonal_y, cos, diagonal_x])))
 
 
 def cast_rays(pose: Pose, floor: Box, obstacles: Box) -> Array:
@@ -141,4 +137,5 @@ def cast_rays(pose: Pose, floor: Box, obstacles: Box) -> Array:
         )
 
     enter, leave = crossing(floor)
-    return greater(jnp.concatenate(fold_boxes(shorten, (leave, -enter), obstacles)), 0.0)
+    reach = stored(fold_boxes(shorten, (leave, -enter), obstacles))
+    return greater(stored(jnp.concatenate(reach)), 0.0)

@@ -5,7 +5,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxcoevo.forage.controller import Action, is_turn
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import InstinctRules
 
 
@@ -28,6 +28,7 @@ def apply_instincts(
     `stalled_decisions`, [2], counts consecutive stalled decisions, this one included.
     `anti_fixation` is that rule's probability, and `chance`, [2], is uniform in [0, 1).
     """
+    choice, chance = stored((choice, chance))
     recruit = jnp.where(at_food, rules.recruit_probability, 0.0)
     growth = rules.assist_growth * jnp.maximum(0, stalled_decisions - rules.assist_patience)
     limit = jnp.maximum(rules.assist_limit, rules.assist_probability)
@@ -40,4 +41,4 @@ def apply_instincts(
     position = chance / jnp.where(scrambled > 0, scrambled, 1.0)
     random_action = jnp.minimum(position * rules.fixation_actions, rules.fixation_actions - 1)
     action = jnp.where(chance < scrambled, random_action.astype(choice.dtype), choice)
-    return jnp.where(chance >= unforced, int(Action.SIGNAL), action)
+    return stored(jnp.where(chance >= unforced, int(Action.SIGNAL), action))

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 
 def episodes_last(function: F) -> F:
@@ -42,3 +43,16 @@ def episodes_last(function: F) -> F:
         return jax.tree.map(lambda leaf: leaf.squeeze(-1), results)
 
     return cast(F, one_episode)
+
+
+def stored(values: T) -> T:
+    """Return `values`, computed once and kept in memory.
+
+    XLA's CPU compiler copies a cheap-looking computation into each of its users, which multiplies
+    both work and compile time. Before JAX 0.12 it does so across an optimisation barrier too, but
+    never across a conditional.
+    """
+    if jax.default_backend() != "cpu":
+        return values
+    always = jax.lax.optimization_barrier(jnp.array(True))
+    return jax.lax.cond(always, lambda: values, lambda: jax.tree.map(jnp.zeros_like, values))

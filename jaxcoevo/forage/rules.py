@@ -233,6 +233,8 @@ RuleChoice = str | Mapping[str, Any]
 
 def base_of(choice: RuleChoice) -> str:
     """Return the name of the rule set that `choice` starts from."""
+    if not isinstance(choice, str | Mapping):
+        raise InputError(f"rules: should be a name or a table (got {choice!r:.60})")
     base = choice if isinstance(choice, str) else choice.get("base", "default")
     if base not in RULE_SETS:
         raise InputError(f"unknown rules {base!r}; {suggest(str(base), RULE_SETS)}")

@@ -126,7 +126,7 @@ def _draw_point(
 ) -> tuple[Array, Array, Array]:
     """Draw from `region` until a point is allowed; return its x, y and whether one was."""
 
-    def draw(last: tuple[Array, ...]) -> tuple[Array, ...]:
+    def draw(last: Any) -> Any:
         draws = last[0]
         across, along = _uniform(jax.random.fold_in(key, draws), (2,))
         x, y = region.x + across * region.half_width, region.y + along * region.half_height

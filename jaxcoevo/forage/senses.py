@@ -3,10 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcoevo.forage.geometry import Pose, length, partner, wrap
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.geometry import Pose, length, partner
+from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import SenseRules
 from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.trigonometry import arctan2, wrap
 
 
 @episodes_last
@@ -20,7 +21,7 @@ def sense(
     """
 
     def bearing(x: Array, y: Array) -> Array:
-        return wrap(jnp.arctan2(y - pose.y, x - pose.x) - pose.yaw) / jnp.pi
+        return wrap(arctan2(y - pose.y, x - pose.x) - pose.yaw) / jnp.pi
 
     to_food = scene.food_distance(pose)
     odour_length = jnp.stack([rules.odour_length_a, rules.odour_length_b])
@@ -32,5 +33,6 @@ def sense(
     signal = jnp.where(rules.hear_angle, angle, 1.0) * jnp.where(rules.hear_strength, strength, 1.0)
     signal = jnp.where(partner(signalling) & ~rules.muted, signal, 0.0)
 
-    others = jnp.stack([bearing(scene.food_x, scene.food_y), odour, signal], axis=1)
-    return jnp.concatenate([proximity, others], axis=1).astype(jnp.float32)
+    others = stored([bearing(scene.food_x, scene.food_y), odour, signal])
+    inputs = jnp.concatenate([proximity, *(values[:, None] for values in others)], axis=1)
+    return stored(inputs.astype(jnp.float32))

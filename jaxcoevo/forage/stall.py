@@ -5,8 +5,9 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxcoevo.forage.geometry import Pose, wrap
+from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.rules import StallRules
+from jaxcoevo.forage.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.worlds.base import Motion
 
 
@@ -52,7 +53,8 @@ def _sample(rules: StallRules, stall: Stall, stuck: Array) -> tuple[Stall, Array
 
 
 def _fell_short(rules: StallRules, before: Pose, after: Pose, motion: Motion) -> Array:
-    advance = (after.x - before.x) * jnp.cos(before.yaw) + (after.y - before.y) * jnp.sin(before.yaw)
+    cos, sin = cos_sin(before.yaw)
+    advance = (after.x - before.x) * cos + (after.y - before.y) * sin
     turning = motion.commanded_turn != 0
     achieved = jnp.where(turning, wrap(after.yaw - before.yaw), advance)
     commanded = jnp.where(turning, motion.commanded_turn, motion.commanded_advance)

@@ -22,5 +22,5 @@ def make_world(name: str, rules: Rules, surface: str = "slippery") -> World:
     if name == "mjx":
         from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
 
-        return MjxWorld(SURFACES[surface])
+        return MjxWorld(SURFACES[surface], frictional=SURFACES[surface].friction > 0)
     raise InputError(f"unknown world {name!r}; {suggest(name, WORLDS)}")

@@ -17,11 +17,11 @@ from jaxcoevo.forage.geometry import (
     lesser,
     partner,
     ray_directions,
-    wrap,
 )
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import GridRules
 from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.worlds.base import Motion
 
 
@@ -38,7 +38,9 @@ class GridWorld(struct.PyTreeNode):
         return start
 
     def step(self, key: Array, scene: Scene, bodies: Pose, action: Array) -> tuple[Pose, Motion]:
-        return _move(self.rules, scene, bodies, action, _noise(key, self.rules.partner_noise, (2, 2)))
+        return _move(
+            self.rules, scene, bodies, action, _noise(key, self.rules.partner_noise, (2, 2))
+        )
 
     def observe(self, key: Array, scene: Scene, bodies: Pose) -> tuple[Pose, Array]:
         return bodies, _see(self.rules, scene, bodies, _noise(key, self.rules.ray_noise, (2, RAYS)))
@@ -61,8 +63,10 @@ def _move(
     turn = jnp.where(is_turn(action), jnp.where(action == Action.LEFT, left, -left), 0.0)
     advance = jnp.where(action == Action.REVERSE, -rules.reverse_stride, rules.stride)
     advance = jnp.where(is_turn(action), 0.0, advance)
-    x, y = pose.x + advance * jnp.cos(pose.yaw), pose.y + advance * jnp.sin(pose.yaw)
+    cos, sin = cos_sin(pose.yaw)
+    x, y = pose.x + advance * cos, pose.y + advance * sin
 
+    x, y = stored((x, y))
     parked = scene.at_food(pose.x, pose.y)
     free = fold_boxes(
         lambda free, box: free & (box.squared_distance(x, y) >= rules.obstacle_clearance**2),
@@ -75,12 +79,14 @@ def _move(
         other_y = partner(jnp.where(partner_moves, y, pose.y)) + noise[1]
         return length(x - other_x, y - other_y) >= rules.partner_clearance
 
-    first = free & clear_of_partner(jnp.zeros_like(free))
-    second = free & clear_of_partner(first)
+    free = stored(free)
+    first = stored(free & clear_of_partner(jnp.zeros_like(free)))
+    second = stored(free & clear_of_partner(first))
     # Moving at once, a robot must be clear of its partner whether or not that one's move stands.
     moves = jnp.where(rules.take_turns, jnp.stack([first[0], second[1]]), first & second)
 
-    x, y = jnp.where(moves, x, pose.x), jnp.where(moves, y, pose.y)
+    moves = stored(moves)
+    x, y = stored((jnp.where(moves, x, pose.x), jnp.where(moves, y, pose.y)))
     pose = Pose(x, y, wrap(pose.yaw + jnp.where(parked, 0.0, turn)))
     moved = jnp.where(moves, jnp.abs(advance), 0.0)
     return pose, Motion(scene.at_food(x, y)[None], moved[None], advance, turn)
@@ -94,11 +100,11 @@ def _see(rules: GridRules, scene: Scene, pose: Pose, noise: Array) -> Array:
     distance = jnp.where(rounds, jnp.ceil(distance / unit) * unit, distance)
 
     x, y = partner(pose.x) - pose.x, partner(pose.y) - pose.y
-    ray_x, ray_y = (jnp.concatenate([half, -half]) for half in ray_directions(pose.yaw))
+    ray_x, ray_y = stored([jnp.concatenate([half, -half]) for half in ray_directions(pose.yaw)])
     along, across = x * ray_x + y * ray_y, x * ray_y - y * ray_x
     chord_squared = rules.ray_partner_radius**2 - across**2
     hits = (along > 0) & (chord_squared > 0)
     distance = jnp.where(hits, lesser(distance, along - jnp.sqrt(jnp.abs(chord_squared))), distance)
 
     proximity = jnp.clip(1 - distance / rules.ray_range, 0, 1).swapaxes(0, 1)
-    return jnp.clip(proximity + noise, 0, 1)
+    return stored(jnp.clip(proximity + noise, 0, 1))

@@ -21,10 +21,10 @@ from jaxcoevo.forage.geometry import (
     lesser,
     partner,
     rotate,
-    wrap,
 )
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.trigonometry import arctan2, cos_sin
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion
 from jaxcoevo.forage.worlds.contacts import Contact, box_contacts
@@ -60,7 +60,7 @@ class PlanarBodies(struct.PyTreeNode):
 
 
 class PlanarWorld(struct.PyTreeNode):
-    """The default physical world. Its constants come from PyBullet's motion; see `docs/worlds.md`."""
+    """The default physical world. Its constants come from PyBullet's motion."""
 
     name: ClassVar[str] = "planar"
     steps_per_decision: ClassVar[int] = robot.STEPS_PER_DECISION
@@ -74,7 +74,7 @@ class PlanarWorld(struct.PyTreeNode):
     def reset(self, scene: Scene, start: Pose) -> PlanarBodies:
         zero = jnp.zeros_like(start.x)
         rest = Twist(zero, zero, zero)
-        cos, sin = jnp.cos(start.yaw), jnp.sin(start.yaw)
+        cos, sin = cos_sin(start.yaw)
         return PlanarBodies(start.x, start.y, cos, sin, rest, rest, (zero, zero))
 
     def step(
@@ -92,7 +92,7 @@ class PlanarWorld(struct.PyTreeNode):
 
 @episodes_last
 def _pose(bodies: PlanarBodies) -> Pose:
-    return Pose(bodies.x, bodies.y, wrap(jnp.arctan2(bodies.sin, bodies.cos)))
+    return Pose(bodies.x, bodies.y, stored(arctan2(bodies.sin, bodies.cos)))
 
 
 @episodes_last
@@ -119,6 +119,7 @@ def _decision(
             hull, wheel = box_contacts(bodies.x, bodies.y, bodies.cos, bodies.sin, box)
             velocity = _resolve(velocity, wheel, surface.friction**2)
             velocity = _resolve(velocity, hull, surface.friction**2)
+        velocity = stored(velocity)
         facets = [
             rolled + speed * (TIME_STEP / robot.FACET_LENGTH)
             for rolled, speed in zip(bodies.facets, commands, strict=True)
@@ -173,10 +174,12 @@ def _meet_partner(bodies: PlanarBodies, velocity: Twist, surface: Surface) -> Tw
     excess = approach - _allowed_approach((x * x + y * y) * scale - 2 * HULL_RADIUS)
     bounce = jnp.where(approach > _BOUNCE_SPEED, surface.restitution**2 * approach, 0.0)
     impulse = jnp.where(excess > 0, (excess + bounce) / 2, 0.0)
-    return Twist(velocity.forward + impulse * forward, velocity.left + impulse * left, velocity.turn)
+    return Twist(
+        velocity.forward + impulse * forward, velocity.left + impulse * left, velocity.turn
+    )
 
 
-def _resolve(velocity: Twist, contact: Contact, friction: Array) -> Twist:
+def _resolve(velocity: Twist, contact: Contact, friction: float) -> Twist:
     """Stop a contact point's approach, and slow its sliding. No robot is fast enough to bounce."""
     forward, left, turn = velocity
     retreat = forward * contact.forward + left * contact.left + turn * contact.lever

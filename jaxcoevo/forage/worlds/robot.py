@@ -8,7 +8,7 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.forage.geometry import Box, Pose, cast_rays, fold_boxes, greater, select, with_sign
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds.base import Motion
 
@@ -73,7 +73,7 @@ def motion_of(action: Array, at_food: Array, moved: Array) -> Motion:
 def proximity(scene: Scene, pose: Pose) -> Array:
     """The rays' readings, [2, 8]. They pass over the partner and carry no noise."""
     distance = cast_rays(pose, scene.floor, scene.obstacles)
-    return greater(1 - distance / RAY_RANGE, 0.0).swapaxes(0, 1)
+    return stored(greater(1 - distance / RAY_RANGE, 0.0).swapaxes(0, 1))
 
 
 @episodes_last
@@ -93,7 +93,9 @@ def nearest_boxes(scene: Scene, x: Array, y: Array) -> tuple[Box, Box]:
     def insert(nearest: tuple[tuple[Array, Box], ...], box: Box) -> tuple[tuple[Array, Box], ...]:
         (first, second), new = nearest, ranked(box)
         wins = new[0] < first[0]
-        return select(wins, new, first), select(wins, first, select(new[0] < second[0], new, second))
+        return select(wins, new, first), select(
+            wins, first, select(new[0] < second[0], new, second)
+        )
 
     side, end = ranked(Box(beyond_x, y, depth, depth)), ranked(Box(x, beyond_y, depth, depth))
     walls = select(side[0] < end[0], (side, end), (end, side))

@@ -31,7 +31,7 @@ class Trajectory(struct.PyTreeNode):
 
 
 def default_tile(task: Task, episodes: int) -> int:
-    """How many of `episodes` to play at once: a CPU's cacheful, or enough to fill an accelerator."""
+    """How many of `episodes` to play at once: a CPU's cacheful, or an accelerator's fill."""
     tile = task.world.cpu_tile
     if jax.default_backend() == "cpu":
         return tile

@@ -1,0 +1,5 @@
+import sys
+
+from jaxcoevo.cli import main
+
+sys.exit(main())

@@ -1,0 +1,95 @@
+"""The commands' arguments. Values are checked by the library, so both give the same messages."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jaxcoevo
+from jaxcoevo.errors import InputError
+
+_CHECKPOINT = "a run folder, or a JSON file in the authors' format"
+_WORLDS = "grid, planar or mjx"
+_RULES = "default or published"
+_SURFACES = "slippery or grippy"
+_ARENAS = "random_obstacles, u_shape, n_shape or FILE.json"
+_SWAP_TURNS = "exchange the network's left and right, to carry a published 2D checkpoint into 3D"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see '{self.prog} --help')")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="jaxcoevo", description="Co-evolution experiments in pure JAX.")
+    parser.add_argument("--version", action="version", version=jaxcoevo.__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> Any:
+        # No abbreviations: `evolve --seed 5` must not be taken for five seeds.
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        return added.add_argument
+
+    add = command("study", "Evolve in 2D and in physics, compare, and write DIR/report.html.")
+    add("domain", nargs="?", choices=["forage"], default="forage")
+    add(
+        "--out",
+        type=Path,
+        default=Path("results/forage"),
+        metavar="DIR",
+        help="default: %(default)s",
+    )
+    _add_run_options(add, seeds=4)
+    add("--grid-generations", type=int, metavar="G", help="generations in 2D")
+    add("--physics-generations", type=int, metavar="G", help="generations of each run in physics")
+    add("--mjx-episodes", type=int, metavar="N", help="tests of each champion in mjx; 0 for none")
+
+    add = command("evolve", "Evolve pairs of controllers into a run folder, or resume there.")
+    add("--out", type=Path, required=True, metavar="DIR", help="the run folder")
+    add("--world", metavar="W", help=f"{_WORLDS} (default: planar)")
+    _add_run_options(add, seeds=1)
+    add("--generations", type=int, metavar="G", help="default: 150; raise it to extend a run")
+    add("--arena", dest="arenas", nargs="+", metavar="A", help=f"{_ARENAS} (default: those three)")
+    add(
+        "--from",
+        dest="checkpoint",
+        metavar="CHECKPOINT",
+        help=f"start from {_CHECKPOINT}; its world, rules and surface become the defaults",
+    )
+    add("--swap-turns", action="store_true", default=None, help=_SWAP_TURNS)
+
+    add = command("evaluate", "Measure a pair's success on fresh episodes.")
+    add("checkpoint", metavar="CHECKPOINT", help=_CHECKPOINT)
+    add("--champion", type=int, metavar="K", help="of a run's seed K (default: the fittest)")
+    add("--world", metavar="W", help=f"{_WORLDS} (default: the checkpoint's, or planar)")
+    add("--arena", metavar="A", help=_ARENAS)
+    add("--surface", metavar="S", help=f"{_SURFACES} (default: the checkpoint's, or slippery)")
+    add("--rules", metavar="R", help=f"{_RULES} (default: the checkpoint's, or published)")
+    add("--seed", type=int, metavar="K", help="of the test episodes (default: 0)")
+    add("--steps", type=int, nargs="+", metavar="N", help="budgets: 1/240 s, or moves in grid")
+    add(
+        "--episodes", type=int, metavar="N", help="default: 1000, 128 in mjx, or one for each start"
+    )
+    add("--starts", metavar="FILE.csv", help="with columns x_a, y_a, yaw_a, x_b, y_b, yaw_b")
+    add("--mute", action="store_true", help="stop the signal's reception")
+    add("--swap-turns", action="store_true", help=_SWAP_TURNS)
+    add("--json", dest="as_json", action="store_true", help="print one JSON object")
+
+    add = command("export", "Write a run's champion in the authors' checkpoint format.")
+    add("folder", metavar="DIR", help="a run folder")
+    add("--out", type=Path, required=True, metavar="FILE.json")
+    add("--seed", type=int, metavar="K", help="that seed's champion (default: the fittest)")
+
+    add = command("report", "Write the page of a study, or of one or more runs.")
+    add("folders", type=Path, nargs="+", metavar="DIR")
+    add("--out", type=Path, metavar="FILE.html", help="default: report.html in the first DIR")
+    return parser
+
+
+def _add_run_options(add: Any, seeds: int) -> None:
+    add("--config", metavar="FILE.toml", help="settings; options given here win over it")
+    add("--rules", metavar="R", help=f"{_RULES} (default: default)")
+    add("--surface", metavar="S", help=f"{_SURFACES} (default: slippery)")
+    add("--seeds", type=int, metavar="N", help=f"how many independent runs (default: {seeds})")
+    add("--first-seed", type=int, metavar="K", help="default: 0")
+    add("--population", type=int, metavar="P", help="default: 32, or 128 in the published grid")

@@ -1,0 +1,43 @@
+"""How genomes are made: at the start, and from parents."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+
+
+class GAParams(struct.PyTreeNode):
+    """The GA's settings. All are traced, so a sweep over them is a `vmap`."""
+
+    elites: int = 10  # the best members, which survive unchanged and are evaluated again
+    parents: int = 25  # the best members, from which both parents of a child are drawn
+    mutation_probability: float = 0.2  # that a child is mutated, on every gene at once
+    mutation_std: float = 0.12
+
+
+def scatter(key: Array, centre: Any, size: int, std: ArrayLike, keep_centre: bool) -> Any:
+    """Return `size` genomes, stacked on a leading axis: `centre` plus N(0, std²) on every gene.
+
+    With `keep_centre`, member 0 is `centre` itself.
+    """
+    genes, unravel = ravel_pytree(centre)
+    noise = jnp.float32(std) * jax.random.normal(key, (size, genes.size), genes.dtype)
+    if keep_centre:
+        noise = noise.at[0].set(0)
+    return jax.vmap(unravel)(jnp.asarray(genes + noise, genes.dtype))
+
+
+def breed(key: Array, ranked: Array, params: GAParams) -> Array:
+    """Return one child, [genes], of a population in rank order, [members, genes]."""
+    key_parents, key_crossover, key_mutated, key_mutation = jax.random.split(key, 4)
+    members, genes = ranked.shape
+    first, second = jax.random.randint(key_parents, (2,), 0, jnp.minimum(params.parents, members))
+    from_first = jax.random.bernoulli(key_crossover, shape=(genes,))
+    child = jnp.where(from_first, ranked[first], ranked[second])
+    mutated = jax.random.bernoulli(key_mutated, params.mutation_probability)
+    noise = jax.random.normal(key_mutation, (genes,), ranked.dtype)
+    return jnp.where(mutated, child + params.mutation_std * noise, child)

@@ -1,0 +1,159 @@
+"""Checkpoints, in the authors' JSON format. Ours add one key, which their loaders ignore."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxcoevo.errors import InputError
+from jaxcoevo.forage.controller import INPUTS, Action, GRUController, Pair
+from jaxcoevo.forage.rules import changes_in, is_paper_2d, spell_out
+from jaxcoevo.inputs import Count, Index, Settings, blame, parse, read_json, suggest
+from jaxcoevo.runs.folder import FORMAT, check_format, read_manifest, write_whole
+
+_HIDDEN = GRUController().hidden_size
+SHAPES = {
+    "w_gru": (INPUTS + _HIDDEN, 3 * _HIDDEN),
+    "b_gru": (3 * _HIDDEN,),
+    "w_out": (_HIDDEN, len(Action)),
+    "b_out": (len(Action),),
+    "w_res": (INPUTS, len(Action)),
+}
+_BRAINS = ("brain_a", "brain_b")
+_OURS = "jaxcoevo"
+
+
+class Origin(Settings):
+    """Where a pair evolved, and so how it is evaluated. The defaults describe a bare file."""
+
+    format: Count = FORMAT
+    world: str = "planar"
+    surface: str = "slippery"
+    rules: str | dict[str, Any] = "published"
+    arena: str | dict[str, Any] | None = None  # its first, if it did not train on the usual ones
+    seed: Index | None = None
+
+    @property
+    def portable_rules(self) -> dict[str, Any]:
+        """The rules as a base and changes to it, which hold in any world."""
+        return changes_in(self.rules, self.world)
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A pair of controllers and its origin."""
+
+    pair: Pair
+    origin: Origin = Origin()  # noqa: RUF009 (it is immutable)
+
+    def to_json(self) -> str:
+        """Return the text of a checkpoint file."""
+        shapes = {name: np.shape(weights) for name, weights in self.pair.items()}
+        if shapes != {name: (2, *shape) for name, shape in SHAPES.items()}:
+            raise InputError(f"the authors' format holds only two GRUs of {_HIDDEN} units")
+        data: dict[str, Any] = {
+            brain: {name: np.asarray(self.pair[name])[robot].tolist() for name in SHAPES}
+            for robot, brain in enumerate(_BRAINS)
+        }
+        rules = spell_out(self.origin.rules, self.origin.world)
+        ours = self.origin.model_dump() | {"rules": rules}
+        return json.dumps(data | {"type": "gru", "agents": 2, _OURS: ours})
+
+    def caveat(self) -> str | None:
+        """Say how the authors' simulators would treat this pair differently, if they would."""
+        changes = self.origin.portable_rules
+        if changes["base"] != "published":
+            return (
+                "this pair evolved under the default rules; the authors' simulators apply the "
+                "published senses, instincts and stall rule, so it will behave differently there"
+            )
+        if sections := changes.keys() - {"base", "fitness", "training"}:
+            return (
+                f"the authors' simulators ignore its changed rules ({', '.join(sorted(sections))})"
+            )
+        if is_paper_2d(changes, self.origin.world):
+            return (
+                "this is a 2D pair: in the authors' 3D simulator its left and right are exchanged"
+            )
+        return None
+
+
+def load_checkpoint(path: str | Path, seed: int | None = None) -> Checkpoint:
+    """Read a checkpoint file, or a run folder's champion: that of `seed`, or else the fittest."""
+    path = Path(path)
+    if path.is_dir():
+        from jaxcoevo.runs.tables import find_champion  # pandas is slow to import
+
+        if read_manifest(path).kind != "run":
+            raise InputError(
+                f"{path}: is a study; name one of its runs, such as {path / 'scratch'}"
+            )
+        path = find_champion(path, seed)
+    with blame(path):
+        data = read_json(path)
+        ours = data.pop(_OURS, {})
+        if isinstance(ours, dict):
+            check_format(ours)
+        origin = parse(Origin, ours, prefix=(_OURS,))
+        spell_out(origin.rules, origin.world)
+        if seed not in (None, origin.seed):
+            raise InputError(f"holds one pair, which is not the champion of seed {seed}")
+        return Checkpoint(_read_pair(data), origin)
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
+    """Write a checkpoint file. Of existing files, only one that jaxcoevo wrote is replaced."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    if path.exists() and path.stat().st_size and not _is_export(path):
+        raise InputError(
+            f"{path}: exists and is not one of jaxcoevo's checkpoints; name a new file"
+        )
+    write_whole(path, checkpoint.to_json())
+
+
+def _is_export(path: Path) -> bool:
+    try:
+        return read_json(path).keys() >= {_OURS, *_BRAINS}
+    except InputError:
+        return False
+
+
+def _read_pair(data: dict[str, Any]) -> Pair:
+    if (kind := data.pop("type", "gru")) != "gru":
+        raise InputError(f"type is {kind!r:.40}; only 'gru' controllers are read")
+    data.pop("agents", None)
+    if data.keys() & set(_BRAINS):
+        brains = [_read_brain(data.get(name), name) for name in _BRAINS]
+    elif data.keys() & SHAPES.keys():
+        brains = [_read_brain(data, "brain")] * 2
+    else:
+        raise InputError("not a checkpoint: it has neither brain_a and brain_b, nor w_gru")
+    return {name: np.stack([brain[name] for brain in brains]) for name in SHAPES}
+
+
+def _read_brain(brain: Any, place: str) -> dict[str, np.ndarray]:
+    if not isinstance(brain, dict):
+        raise InputError(f"{place} is missing, or is not an object")
+    if unknown := sorted(brain.keys() - SHAPES.keys()):
+        raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], SHAPES)}")
+    brain = {"w_res": np.zeros(SHAPES["w_res"])} | brain  # the authors' older files lack it
+    return {name: _read_weights(brain.get(name), name, f"{place}.{name}") for name in SHAPES}
+
+
+def _read_weights(values: Any, name: str, place: str) -> np.ndarray:
+    if values is None:
+        raise InputError(f"{place} is missing")
+    try:
+        with np.errstate(over="ignore"):
+            weights = np.asarray(values, np.float32)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{place} is not a table of numbers with rows of one length") from None
+    if weights.shape != SHAPES[name]:
+        raise InputError(f"{place} has shape {weights.shape}, not {SHAPES[name]}")
+    if not np.isfinite(weights).all():
+        raise InputError(f"{place} holds a weight that is not a finite 32-bit number")
+    return weights

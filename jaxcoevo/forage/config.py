@@ -1,0 +1,138 @@
+"""The settings of a foraging run, as a config file or keywords give them."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, StrictBool
+
+from jaxcoevo.errors import InputError
+from jaxcoevo.forage.arenas import (
+    PAPER_2D_TRAINING,
+    PAPER_FIELDS,
+    PLANS,
+    load_arena,
+    self_contained,
+)
+from jaxcoevo.forage.checkpoint import SHAPES, Origin, load_checkpoint
+from jaxcoevo.forage.controller import Pair, swap_turns
+from jaxcoevo.forage.episode import Task, make_task
+from jaxcoevo.forage.rules import RuleChoice, is_paper_2d, make_rules, spell_out
+from jaxcoevo.forage.scene import Arena
+from jaxcoevo.inputs import Count, blame, parse, read_toml
+from jaxcoevo.runs.settings import RunSettings
+
+_PAPER_2D_POPULATION = 128
+
+Arenas = Annotated[list[Any], Field(min_length=1)]
+
+
+class EvolveConfig(RunSettings):
+    """The keys of `jaxcoevo evolve`'s config file."""
+
+    world: str = "planar"
+    rules: Any = "default"
+    surface: str = "slippery"
+    arenas: Arenas | None = None
+    checkpoint: Annotated[Path | None, Field(alias="from")] = None
+    swap_turns: StrictBool = False
+    tile: Annotated[Count, Field(le=2**20)] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A checked config, with its files read."""
+
+    config: EvolveConfig
+    task: Task
+    arenas: list[Arena]
+    founders: Pair | None  # leaves [seeds, 2, ...]; None to start from scratch
+
+    def record(self) -> dict[str, Any]:
+        """Return all that decides the run's results, with every default written out."""
+        config = self.config
+        values = config.model_dump(mode="json", exclude={"checkpoint", "swap_turns", "tile"})
+        values["ga"] |= dataclasses.asdict(config.ga.params(config.population))
+        values["rules"] = spell_out(config.rules, config.world)
+        values["arenas"] = config.arenas or usual_arenas(config.rules, config.world)
+        if self.founders is None:
+            return values | {"from": None}
+        genes = b"".join(np.asarray(self.founders[name], "<f4").tobytes() for name in SHAPES)
+        return values | {"from": f"sha256:{hashlib.sha256(genes).hexdigest()}"}
+
+    def origin(self, seed: int) -> Origin:
+        config = self.config
+        arena = config.arenas[0] if config.arenas else None
+        return Origin(
+            world=config.world, surface=config.surface, rules=config.rules, arena=arena, seed=seed
+        )
+
+
+def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a TOML file's settings under `overrides`, of which None means unset.
+
+    Paths in the file are relative to it.
+    """
+    values: dict[str, Any] = {}
+    if path is not None:
+        with blame(path):
+            values = read_toml(Path(path))
+
+        def beside(name: Any) -> Any:
+            is_file = isinstance(name, str) and name.lower().endswith(".json")
+            return str(Path(path).parent / name) if is_file else name
+
+        if isinstance(values.get("from"), str):
+            values["from"] = str(Path(path).parent / values["from"])
+        if isinstance(values.get("arenas"), list):
+            values["arenas"] = [beside(name) for name in values["arenas"]]
+        if "test_arena" in values:
+            values["test_arena"] = beside(values["test_arena"])
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if isinstance(given.get("rules"), str) and isinstance(values.get("rules"), dict):
+        given["rules"] = values["rules"] | {"base": given["rules"]}
+    return values | given
+
+
+def usual_arenas(rules: RuleChoice, world: str) -> list[str]:
+    return list(PAPER_2D_TRAINING if is_paper_2d(rules, world) else PLANS)
+
+
+def arena_for(choice: Any, rules: RuleChoice, world: str) -> Arena:
+    """Load an arena, checking that it suits these rules and this world."""
+    if isinstance(choice, str) and choice in PAPER_FIELDS and not is_paper_2d(rules, world):
+        raise InputError(f"arena {choice} needs the grid world and the published rules")
+    return load_arena(choice, make_rules(rules, world).arena)
+
+
+def plan_run(values: Mapping[str, Any]) -> Plan:
+    """Check a run's settings and read its files. Nothing is compiled."""
+    config, founders = parse(EvolveConfig, values), None
+    if config.checkpoint is not None:
+        checkpoint = load_checkpoint(config.checkpoint)
+        origin = checkpoint.origin
+        inherited = {
+            "world": origin.world,
+            "surface": origin.surface,
+            "rules": origin.portable_rules,
+        }
+        values = {**inherited, **values}
+        config = parse(EvolveConfig, values)
+        pair = swap_turns(checkpoint.pair) if config.swap_turns else checkpoint.pair
+        founders = {name: np.stack([weights] * config.seeds) for name, weights in pair.items()}
+    elif config.swap_turns:
+        raise InputError("swap_turns changes a checkpoint, but there is none to start from")
+
+    task = make_task(config.world, config.rules, config.surface)
+    choices = config.arenas or usual_arenas(config.rules, config.world)
+    arenas = [arena_for(choice, config.rules, config.world) for choice in choices]
+    if task.rules.training.episodes < len(arenas):
+        raise InputError(f"rules.training.episodes is fewer than the {len(arenas)} arenas")
+    if config.arenas:
+        values = {**values, "arenas": [self_contained(choice) for choice in choices]}
+    if is_paper_2d(config.rules, config.world):
+        values = {"population": _PAPER_2D_POPULATION, **values}
+    return Plan(parse(EvolveConfig, values), task, arenas, founders)

@@ -1,0 +1,151 @@
+"""Evaluate one pair on many test episodes."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+from pydantic import Field, StrictBool
+
+from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION
+from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
+from jaxcoevo.forage.config import arena_for
+from jaxcoevo.forage.controller import swap_turns
+from jaxcoevo.forage.episode import Outcome, make_task
+from jaxcoevo.forage.play import default_tile, episode_keys, rollout
+from jaxcoevo.forage.rules import MAX_STEPS, changes_in, is_paper_2d
+from jaxcoevo.forage.starts import load_starts
+from jaxcoevo.inputs import Count, Index, Settings, parse
+from jaxcoevo.runs.devices import describe_devices
+from jaxcoevo.runs.progress import progress_bar
+
+MAX_EPISODES = 10_000_000
+
+Steps = Annotated[Count, Field(le=MAX_STEPS)]
+Episodes = Annotated[Count, Field(le=MAX_EPISODES)]
+
+_GRID_BUDGETS = [50, 100, 200, 500]
+_PHYSICS_BUDGETS = [2000, 3000, 4000, 6000]
+_EPISODES = 1000
+_MJX_EPISODES = 128
+
+
+class EvaluateSettings(Settings):
+    """`evaluate`'s keywords. World, surface, rules and arena default to the checkpoint's."""
+
+    world: str
+    surface: str
+    rules: Any
+    arena: Any = None
+    steps: Annotated[list[Steps], Field(min_length=1)] | None = None
+    episodes: Episodes | None = None
+    seed: Index = 0
+    starts: Path | None = None
+    mute: StrictBool = False
+    swap_turns: StrictBool = False
+    tile: Annotated[Count, Field(le=2**20)] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """The outcome of each episode, as NumPy arrays, and what produced it."""
+
+    conditions: dict[str, Any]
+    budgets: list[int]
+    outcome: Outcome
+
+    @property
+    def success(self) -> dict[int, list[float]]:
+        """For each budget, the share of episodes in which A, and B, arrived within it."""
+        return {steps: self.outcome.success(steps).mean(axis=0).tolist() for steps in self.budgets}
+
+    @property
+    def stalled(self) -> list[float]:
+        """For A and B, stalled steps before arrival over all steps before arrival."""
+        stalled = self.outcome.stalled_steps.sum(axis=0)
+        return (stalled / np.maximum(self.outcome.searching_steps.sum(axis=0), 1)).tolist()
+
+    @property
+    def non_finite(self) -> int:
+        """How many episodes met a NaN or an infinity. They count as failures."""
+        return int((~self.outcome.finite).sum())
+
+    def summary(self) -> dict[str, Any]:
+        """Return JSON values. Fitness is the finite episodes' mean, at the largest budget."""
+        finite = self.outcome.finite
+        fitness = {
+            name: float(values[finite].mean(dtype=float)) if finite.any() else None
+            for name, values in vars(self.outcome.fitness).items()
+        }
+        return self.conditions | {
+            "success": {str(steps): shares for steps, shares in self.success.items()},
+            "stalled": self.stalled,
+            "fitness": fitness,
+            "non_finite_episodes": self.non_finite,
+            "steps_played": int(self.outcome.steps.sum()),
+        }
+
+
+def evaluate(
+    checkpoint: Checkpoint | str | Path, *, progress: bool = False, **settings: Any
+) -> Evaluation:
+    """Play test episodes on every local device. `settings` are those of `EvaluateSettings`."""
+    if not isinstance(checkpoint, Checkpoint):
+        checkpoint = load_checkpoint(checkpoint)
+    origin = checkpoint.origin
+    inherited = origin.model_dump(include={"world", "surface", "arena"})
+    given = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(given.get("steps"), int):
+        given["steps"] = [given["steps"]]
+    chosen = parse(EvaluateSettings, inherited | {"rules": origin.portable_rules} | given)
+
+    task = make_task(chosen.world, chosen.rules, chosen.surface)
+    if chosen.mute:
+        task = task.replace(rules=task.rules.change(senses={"muted": True}))
+    usual_arena = (
+        PAPER_2D_EVALUATION if is_paper_2d(chosen.rules, chosen.world) else "random_obstacles"
+    )
+    arena_choice = usual_arena if chosen.arena is None else chosen.arena
+    arena = arena_for(arena_choice, chosen.rules, chosen.world)
+    starts = load_starts(chosen.starts, arena) if chosen.starts else None
+    pair = swap_turns(checkpoint.pair) if chosen.swap_turns else checkpoint.pair
+    usual_budgets = _GRID_BUDGETS if chosen.world == "grid" else _PHYSICS_BUDGETS
+    budgets = sorted(set(chosen.steps or usual_budgets))
+    usual_episodes = _MJX_EPISODES if chosen.world == "mjx" else _EPISODES
+    episodes = chosen.episodes or (usual_episodes if starts is None else len(starts.x))
+
+    devices = jax.local_devices()
+    tile = chosen.tile or default_tile(task, -(-episodes // len(devices)))
+    block, outcomes = tile * len(devices), []
+    with progress_bar(f"Evaluating in {chosen.world}", episodes, "episodes", progress) as bar:
+        for first in range(0, episodes, block):
+            # The last block keeps its shape, so nothing recompiles. Its spares get no steps.
+            index = first + np.arange(block)
+            steps = np.where(index < episodes, budgets[-1], 0)
+            poses = jax.tree.map(lambda leaf, index=index: leaf[index % len(leaf)], starts)
+            keys = episode_keys(chosen.seed, block, first)
+            outcomes.append(
+                rollout(task, pair, arena, keys, steps, poses, tile=tile, devices=devices)
+            )
+            bar.update(min(block, episodes - first))
+
+    conditions = {
+        "world": chosen.world,
+        "rules": changes_in(chosen.rules, chosen.world),
+        "arena": arena_name(arena_choice),
+        "surface": None if chosen.world == "grid" else chosen.surface,
+        "muted": bool(task.rules.senses.muted),
+        "swap_turns": chosen.swap_turns,
+        "champion": origin.seed,
+        "episodes": episodes,
+        "seed": chosen.seed,
+        "devices": describe_devices(),
+    }
+    outcome = jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *outcomes)
+    return Evaluation(conditions, budgets, outcome)
+
+
+def arena_name(choice: Any) -> str:
+    return choice.get("name") or "a custom arena" if isinstance(choice, Mapping) else str(choice)

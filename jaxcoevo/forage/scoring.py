@@ -1,0 +1,102 @@
+"""Score whole populations on their training episodes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxcoevo.evolve.loop import Scores, Trial
+from jaxcoevo.forage.controller import Pair
+from jaxcoevo.forage.episode import Episode, Task
+from jaxcoevo.forage.fitness import FITNESS_FLOOR
+from jaxcoevo.forage.instincts import fixation_probability
+from jaxcoevo.forage.play import default_tile, play_tile
+from jaxcoevo.forage.scene import Arena, stack_arenas
+from jaxcoevo.runs.tiles import map_tiles
+
+
+class PopulationScorer(struct.PyTreeNode):
+    """A `jaxcoevo.evolve.Scorer` for pairs. It is pure unless it has devices."""
+
+    task: Task
+    arenas: Arena  # stacked; a member's episodes cycle through them
+    tile: int | None = struct.field(pytree_node=False)
+    devices: tuple[jax.Device, ...] | None = struct.field(pytree_node=False)
+
+    def members_per_tile(self, seeds: int, population: int) -> int:
+        """Split a population evenly over the fewest tiles, or fit whole populations into one."""
+        episodes = self.task.rules.training.episodes
+        tile = self.tile or default_tile(self.task, seeds * population * episodes)
+        most = max(1, tile // episodes)
+        if most >= population:
+            # Filling a CPU's tile with other seeds would make a seed's rounding depend on them.
+            on_cpu = jax.default_backend() == "cpu"
+            return population if on_cpu else most // population * population
+        return -(-population // -(-population // most))
+
+    def __call__(self, pairs: Pair, trial: Trial) -> Scores:
+        seeds, population = jax.tree.leaves(pairs)[0].shape[:2]
+        tile = self.members_per_tile(seeds, population)
+        # No tile straddles two seeds, so a member's place in its tile is the same in any company.
+        padded = population + -population % min(tile, population)
+        members = _list_members(pairs, trial.keys, self.task.rules.training.shared_episodes, padded)
+        shared = self.task, self.arenas, trial.generation, trial.training
+        scores = map_tiles(_score_tile, shared, members, tile, self.devices)
+        return jax.tree.map(lambda leaf: leaf.reshape(seeds, padded)[:, :population], scores)
+
+
+def make_scorer(
+    task: Task,
+    arenas: Sequence[Arena],
+    tile: int | None = None,
+    devices: Sequence[jax.Device] | None = None,
+) -> PopulationScorer:
+    """Return the scorer for `task`. `tile` is the most episodes to play at once on one device."""
+    return PopulationScorer(task, stack_arenas(arenas), tile, tuple(devices) if devices else None)
+
+
+@partial(jax.jit, static_argnames="padded")
+def _list_members(pairs: Pair, keys: Array, shared: Array, padded: int) -> tuple[Pair, Array]:
+    """Return every seed's members in one list, [seeds × padded], and their episodes' keys."""
+    member = jnp.minimum(jnp.arange(padded), jax.tree.leaves(pairs)[0].shape[1] - 1)
+    fold = jax.vmap(jax.vmap(jax.random.fold_in, (None, 0)), (0, None))
+    keys = fold(keys, jnp.where(shared, 0, member))
+    pairs = jax.tree.map(lambda leaf: leaf[:, member], pairs)
+    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), (pairs, keys))
+
+
+def _score_tile(shared: Any, members: tuple[Pair, Array], real: Array) -> Scores:
+    task, arenas, generation, in_training = shared
+    pairs, keys = members
+    training = task.rules.training
+    budget = training.decisions * task.world.steps_per_decision
+    anti_fixation = in_training * fixation_probability(task.rules.instincts, generation)
+
+    def begin(key: Array, real: Array, index: Array) -> Episode:
+        visit, which = jnp.divmod(index, len(arenas.jitter))
+        return task.reset(
+            jax.random.fold_in(key, index),
+            jax.tree.map(lambda leaf: leaf[which], arenas),
+            budget * real,
+            swapped=training.swap_bodies & (visit % 3 == 1),
+            anti_fixation=anti_fixation,
+        )
+
+    begin_all = jax.vmap(jax.vmap(begin, (None, None, 0)), (0, 0, None))
+    outcome = play_tile(task, pairs, begin_all(keys, real, jnp.arange(training.episodes)))
+    success = outcome.success(budget)
+    metrics = vars(outcome.fitness) | {
+        "success_a": success[..., 0],
+        "success_b": success[..., 1],
+        "episode_steps": outcome.steps,
+    }
+    fitness = outcome.fitness.total.mean(axis=1)
+    return Scores(
+        fitness=jnp.where(training.floor_fitness, jnp.maximum(fitness, FITNESS_FLOOR), fitness),
+        non_finite=(~outcome.finite).sum(axis=1),
+        metrics={name: values.mean(axis=1, dtype=jnp.float32) for name, values in metrics.items()},
+    )

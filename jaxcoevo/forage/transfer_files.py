@@ -1,0 +1,32 @@
+"""What a study's folder holds, for the study that writes it and the report that reads it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+# Each stage's run folder, and its name in the report.
+STAGES = {
+    "grid": "Evolved in grid",
+    "transferred": "Evolved in grid, then in planar",
+    "scratch": "Evolved in planar from scratch",
+}
+PATHS = "paths.csv"
+REPORT = "report.html"
+
+
+def tests_path(folder: Path, world: str) -> Path:
+    return folder / f"tests_{world}.csv"
+
+
+def champion_success(tests: pd.DataFrame, muted: bool = False) -> pd.DataFrame:
+    """Each champion's success in percent, as columns A, B and both, indexed by stage and seed."""
+    tests = tests[tests.muted == muted]
+    arrived = pd.DataFrame({"A": tests.arrival_a >= 0, "B": tests.arrival_b >= 0})
+    success = 100 * arrived.groupby([tests.stage, tests.seed]).mean()
+    return success.assign(both=success.mean(axis=1))
+
+
+def median_seed(tests: pd.DataFrame, stage: str) -> int:
+    """The seed of a stage's median champion; of two in the middle, the weaker."""
+    ranked = champion_success(tests).both[stage].sort_values(kind="stable")
+    return int(ranked.index[(len(ranked) - 1) // 2])

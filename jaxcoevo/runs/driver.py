@@ -1,0 +1,168 @@
+"""Run evolution from the host: show progress, keep a run folder, and resume from it."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import orbax.checkpoint as ocp
+import pandas as pd
+
+import jaxcoevo
+from jaxcoevo.errors import InputError
+from jaxcoevo.evolve import EvolutionState, Scorer, choose_champions, initial_state, next_generation
+from jaxcoevo.runs.devices import describe_devices
+from jaxcoevo.runs.folder import Manifest, claim, write_manifest, write_whole
+from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.runs.settings import RunSettings
+from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
+
+SAVE_INTERVAL = 60.0  # seconds
+CHECKPOINTS_KEPT = 2
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """What a domain hands over to be run."""
+
+    domain: str
+    label: str
+    settings: RunSettings
+    config: dict[str, Any]  # all that decides the results, as JSON values
+    tile: int
+    algorithm: Any
+    params: Any
+    score: Scorer
+    found: Callable[[jax.Array], Any]  # a seed's first population
+    serialise: Callable[[Any, int], str]  # a champion and its seed, as a file's text
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    folder: Path
+    metrics: pd.DataFrame  # a row for each generation and seed
+    champions: pd.DataFrame  # seed, generation and fitness
+
+
+def run_job(job: Job, folder: Path, progress: bool) -> Run:
+    """Run `job` in `folder`, going on from whatever an earlier call left there."""
+    wanted = Manifest(kind="run", domain=job.domain, config=job.config)
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=CHECKPOINTS_KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
+    )
+    with (
+        claim(folder, wanted, may_change={"generations"}) as manifest,
+        ocp.CheckpointManager(folder.resolve() / "checkpoints", options=options) as checkpoints,
+    ):
+        done, target = checkpoints.latest_step() or 0, job.settings.generations
+        if done > target:
+            raise InputError(f"{folder}: already has {done} generations, more than {target}")
+        state = _start(job, checkpoints)
+        write_manifest(folder, _with_environment(manifest, job, done))
+        if done < target:
+            state = _evolve(job, state, folder, checkpoints, progress)
+        if (
+            not (folder / CHAMPIONS).exists()
+            or read_table(folder / CHAMPIONS).generation[0] < target
+        ):
+            _save_champions(job, state, folder)
+    run = Run(folder, read_table(folder / METRICS), read_table(folder / CHAMPIONS))
+    if non_finite := run.metrics.non_finite_episodes.sum():
+        _log.warning(
+            "%s: %d episodes were not finite; their members ranked worst", folder, non_finite
+        )
+    return run
+
+
+def _start(job: Job, checkpoints: ocp.CheckpointManager) -> EvolutionState:
+    @jax.jit
+    def fresh() -> EvolutionState:
+        seeds = jnp.array(job.settings.seed_list, jnp.int32)
+        return initial_state(job.algorithm, job.params, seeds, jax.lax.map(job.found, seeds))
+
+    if checkpoints.latest_step() is None:
+        return fresh()
+    blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(fresh))
+    try:
+        saved = checkpoints.restore(checkpoints.latest_step(), args=ocp.args.StandardRestore(blank))
+    except Exception as error:  # Orbax and its storage layer raise many kinds
+        newest = f"{checkpoints.directory}/{checkpoints.latest_step()}"
+        raise InputError(f"{newest}: damaged; remove it to resume from the one before") from error
+    return jax.tree.map(jnp.asarray, saved)
+
+
+def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest:
+    now = {
+        "jaxcoevo": jaxcoevo.__version__,
+        "jax": jax.__version__,
+        "devices": describe_devices(),
+        "tile": job.tile,
+    }
+    history = manifest.environments
+    if not (history and now.items() <= history[-1].items()):
+        history = [*history, {"from_generation": generation, **now}]
+    return manifest.model_copy(update={"config": job.config, "environments": history})
+
+
+def _evolve(
+    job: Job,
+    state: EvolutionState,
+    folder: Path,
+    checkpoints: ocp.CheckpointManager,
+    progress: bool,
+) -> EvolutionState:
+    done, target = int(state.generation), job.settings.generations
+    tables = [read_table(folder / METRICS)] if done else []
+
+    def save(state: EvolutionState) -> None:
+        # The table goes first, so it covers the checkpoint; a resume redoes any rows past it.
+        if (generation := int(state.generation)) > (checkpoints.latest_step() or 0):
+            table = pd.concat(tables).drop_duplicates(["generation", "seed"], keep="last")
+            tables[:] = [table[table.generation < generation].sort_values(["generation", "seed"])]
+            write_table(folder / METRICS, tables[0])
+            checkpoints.save(generation, args=ocp.args.StandardSave(jax.device_get(state)))
+
+    saved_at = time.monotonic()
+    with progress_bar(job.label, target, "generations", progress, done) as bar:
+        try:
+            for generation in range(done, target):
+                following, metrics = next_generation(job.algorithm, job.params, job.score, state)
+                metrics = jax.tree.map(_widen, jax.device_get(metrics))
+                index = {"generation": generation, "seed": job.settings.seed_list}
+                tables.append(pd.DataFrame(index | metrics))
+                state = following
+                best = np.median(metrics["best_fitness"])
+                bar.set_postfix_str(f"best fitness {best:.3g}", refresh=False)
+                bar.update()
+                if time.monotonic() - saved_at > SAVE_INTERVAL:
+                    save(state)
+                    saved_at = time.monotonic()
+        finally:
+            save(state)
+    return state
+
+
+def _widen(values: np.ndarray) -> np.ndarray:
+    """Give floats the 64-bit values that they would have after a trip through the CSV file."""
+    return values.astype(str).astype(float) if values.dtype.kind == "f" else values
+
+
+def _save_champions(job: Job, state: EvolutionState, folder: Path) -> None:
+    settings = job.settings
+    genomes, fitness = jax.device_get(
+        choose_champions(job.algorithm, job.score, state, settings.champion_rounds)
+    )
+    for index, seed in enumerate(settings.seed_list):
+        genome = jax.tree.map(lambda leaf, index=index: leaf[index], genomes)
+        write_whole(champion_path(folder, seed), job.serialise(genome, seed))
+    table = {"seed": settings.seed_list, "generation": settings.generations, "fitness": fitness}
+    write_table(folder / CHAMPIONS, pd.DataFrame(table))

@@ -1,0 +1,21 @@
+"""Progress, on standard error."""
+
+import sys
+from typing import Any
+
+from tqdm.auto import tqdm
+
+_LOG_INTERVAL = 15.0  # seconds between updates when standard error is a file
+
+
+def progress_bar(label: str, total: int, unit: str, shown: bool, done: int = 0) -> Any:
+    """Return a `tqdm` bar, which is a context manager."""
+    interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        disable=not shown,
+        mininterval=interval,
+    )

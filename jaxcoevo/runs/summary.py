@@ -1,0 +1,44 @@
+"""A page about run folders of any domain."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from jaxcoevo.report.figures import learning_curves
+from jaxcoevo.report.page import Section, render_page
+from jaxcoevo.runs.folder import Manifest, flatten, read_manifest
+from jaxcoevo.runs.tables import METRICS, read_table
+
+CURVES_METHOD = "Lines are medians over seeds, and bands cover the middle 90% of seeds."
+
+
+def runs_page(folders: Sequence[Path]) -> str:
+    """Return the HTML of the runs' learning curves and settings."""
+    manifests = {str(folder): read_manifest(folder) for folder in folders}
+    runs = {str(folder): read_table(folder / METRICS) for folder in folders}
+    shared = pd.concat(runs.values(), join="inner").columns.drop(["generation", "seed"])
+    figure = learning_curves(runs, {name: name.replace("_", " ").capitalize() for name in shared})
+    summary = [
+        f"{name}: {table.seed.nunique()} seed(s), {table.generation.max() + 1} generations, "
+        f"{table.non_finite_episodes.sum()} non-finite episodes."
+        for name, table in runs.items()
+    ]
+    curves = Section("Learning curves", [CURVES_METHOD], figure=figure)
+    return render_page("Evolution runs", summary, [curves, settings_section(manifests)])
+
+
+def settings_section(manifests: dict[str, Manifest]) -> Section:
+    """A folded table of every setting, with a column for each named folder."""
+    columns = {}
+    for name, manifest in manifests.items():
+        last = manifest.environments[-1] if manifest.environments else {}
+        values = dict(flatten(manifest.config | {"environment": last}))
+        columns[name] = {key: _shown(value) for key, value in values.items()}
+    table = pd.DataFrame(columns).fillna("").reset_index(names="Setting")
+    return Section("Settings", table=table, folded=True)
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

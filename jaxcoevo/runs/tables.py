@@ -1,0 +1,38 @@
+"""The CSV tables of an output folder."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from jaxcoevo.errors import InputError
+from jaxcoevo.runs.folder import write_whole
+
+METRICS = "metrics.csv"
+CHAMPIONS = "champions.csv"
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    write_whole(path, table.to_csv(index=False, lineterminator="\n"))
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Read a table that a run or a study wrote."""
+    try:
+        return pd.read_csv(path, float_precision="round_trip")
+    except FileNotFoundError:
+        raise InputError(f"{path}: not written yet; repeat the command to finish it") from None
+    except ValueError as error:
+        raise InputError(f"{path}: damaged: {' '.join(str(error).split())}") from None
+
+
+def champion_path(folder: Path, seed: int) -> Path:
+    return folder / "champions" / f"seed_{seed}.json"
+
+
+def find_champion(folder: Path, seed: int | None = None) -> Path:
+    """Return the file of one seed's champion, or of the fittest."""
+    champions = read_table(folder / CHAMPIONS).set_index("seed")["fitness"]
+    if seed is not None and seed not in champions.index:
+        first, last = champions.index[[0, -1]]
+        raise InputError(f"{folder}: has no seed {seed}; its seeds are {first} to {last}")
+    return champion_path(folder, champions.idxmax() if seed is None else seed)
