@@ -61,14 +61,17 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("evaluate", "Measure a pair's success on fresh episodes.")
     add("checkpoint", metavar="CHECKPOINT", help=_CHECKPOINT)
     add("--champion", type=int, metavar="K", help="of a run's seed K (default: the fittest)")
-    add("--world", metavar="W", help=f"{_WORLDS} (default: the checkpoint's, or planar)")
+    add("--world", metavar="W", help="grid, planar, mjx or pybullet (default: its own, or planar)")
     add("--arena", metavar="A", help=_ARENAS)
     add("--surface", metavar="S", help=f"{_SURFACES} (default: the checkpoint's, or slippery)")
     add("--rules", metavar="R", help=f"{_RULES} (default: the checkpoint's, or published)")
     add("--seed", type=int, metavar="K", help="of the test episodes (default: 0)")
     add("--steps", type=int, nargs="+", metavar="N", help="budgets: 1/240 s, or moves in grid")
     add(
-        "--episodes", type=int, metavar="N", help="default: 1000, 128 in mjx, or one for each start"
+        "--episodes",
+        type=int,
+        metavar="N",
+        help="default: 1000; 128 in mjx or pybullet; one for each row of --starts",
     )
     add("--starts", metavar="FILE.csv", help="with columns x_a, y_a, yaw_a, x_b, y_b, yaw_b")
     add("--mute", action="store_true", help="stop the signal's reception")

@@ -20,7 +20,7 @@ from jaxcoevo.forage.arenas import (
 from jaxcoevo.forage.checkpoint import SHAPES, Origin, load_checkpoint
 from jaxcoevo.forage.controller import Pair, swap_turns
 from jaxcoevo.forage.episode import Task, make_task
-from jaxcoevo.forage.rules import RuleChoice, is_paper_2d, make_rules, spell_out
+from jaxcoevo.forage.rules import RuleChoice, is_paper_2d, make_rules, over_inherited, spell_out
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.inputs import Count, blame, parse, read_toml
 from jaxcoevo.runs.settings import RunSettings
@@ -114,18 +114,16 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
     if config.checkpoint is not None:
         checkpoint = load_checkpoint(config.checkpoint)
         origin = checkpoint.origin
-        inherited = {
-            "world": origin.world,
-            "surface": origin.surface,
-            "rules": origin.portable_rules,
-        }
-        values = {**inherited, **values}
+        rules = over_inherited(values.get("rules", {}), origin.portable_rules)
+        values = {"world": origin.world, "surface": origin.surface, **values, "rules": rules}
         config = parse(EvolveConfig, values)
         pair = swap_turns(checkpoint.pair) if config.swap_turns else checkpoint.pair
         founders = {name: np.stack([weights] * config.seeds) for name, weights in pair.items()}
     elif config.swap_turns:
         raise InputError("swap_turns changes a checkpoint, but there is none to start from")
 
+    if config.world == "pybullet":
+        raise InputError("the pybullet world is for evaluation only; evolve in planar or mjx")
     task = make_task(config.world, config.rules, config.surface)
     choices = config.arenas or usual_arenas(config.rules, config.world)
     arenas = [arena_for(choice, config.rules, config.world) for choice in choices]

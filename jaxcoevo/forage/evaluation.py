@@ -1,7 +1,8 @@
 """Evaluate one pair on many test episodes."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,10 +13,12 @@ from pydantic import Field, StrictBool
 from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
 from jaxcoevo.forage.config import arena_for
-from jaxcoevo.forage.controller import swap_turns
-from jaxcoevo.forage.episode import Outcome, make_task
+from jaxcoevo.forage.controller import Pair, swap_turns
+from jaxcoevo.forage.episode import Outcome, Task, make_task
+from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.play import default_tile, episode_keys, rollout
-from jaxcoevo.forage.rules import MAX_STEPS, changes_in, is_paper_2d
+from jaxcoevo.forage.rules import MAX_STEPS, changes_in, is_paper_2d, over_inherited
+from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.starts import load_starts
 from jaxcoevo.inputs import Count, Index, Settings, parse
 from jaxcoevo.runs.devices import describe_devices
@@ -29,7 +32,7 @@ Episodes = Annotated[Count, Field(le=MAX_EPISODES)]
 _GRID_BUDGETS = [50, 100, 200, 500]
 _PHYSICS_BUDGETS = [2000, 3000, 4000, 6000]
 _EPISODES = 1000
-_MJX_EPISODES = 128
+_SLOW_EPISODES = 128
 
 
 class EvaluateSettings(Settings):
@@ -88,6 +91,39 @@ class Evaluation:
         }
 
 
+@dataclasses.dataclass(frozen=True)
+class _Tests:
+    """The episodes to play. They go in blocks of one shape, for flat memory and one compilation."""
+
+    task: Task
+    pair: Pair
+    arena: Arena
+    starts: Pose | None
+    seed: int
+    episodes: int
+    steps: int
+
+    def blocks(self, tile: int | None) -> Iterator[Outcome]:
+        if self.task.world.name == "pybullet":
+            from jaxcoevo.runs.processes import map_in_processes
+
+            play = functools.partial(self._play, size=1, tile=1, devices=None)
+            return map_in_processes(play, range(self.episodes))
+        devices = jax.local_devices()
+        tile = tile or default_tile(self.task, -(-self.episodes // len(devices)))
+        size = tile * len(devices)
+        return (self._play(first, size, tile, devices) for first in range(0, self.episodes, size))
+
+    def _play(self, first: int, size: int, tile: int, devices: Any) -> Outcome:
+        index = first + np.arange(size)
+        keys = episode_keys(self.seed, size, first)
+        steps = np.where(index < self.episodes, self.steps, 0)
+        starts = jax.tree.map(lambda leaf: leaf[index % len(leaf)], self.starts)
+        task, pair, arena = self.task, self.pair, self.arena
+        outcome = rollout(task, pair, arena, keys, steps, starts, tile=tile, devices=devices)
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[: self.episodes - first], outcome)
+
+
 def evaluate(
     checkpoint: Checkpoint | str | Path, *, progress: bool = False, **settings: Any
 ) -> Evaluation:
@@ -99,7 +135,8 @@ def evaluate(
     given = {key: value for key, value in settings.items() if value is not None}
     if isinstance(given.get("steps"), int):
         given["steps"] = [given["steps"]]
-    chosen = parse(EvaluateSettings, inherited | {"rules": origin.portable_rules} | given)
+    given["rules"] = over_inherited(given.get("rules", {}), origin.portable_rules)
+    chosen = parse(EvaluateSettings, inherited | given)
 
     task = make_task(chosen.world, chosen.rules, chosen.surface)
     if chosen.mute:
@@ -113,23 +150,15 @@ def evaluate(
     pair = swap_turns(checkpoint.pair) if chosen.swap_turns else checkpoint.pair
     usual_budgets = _GRID_BUDGETS if chosen.world == "grid" else _PHYSICS_BUDGETS
     budgets = sorted(set(chosen.steps or usual_budgets))
-    usual_episodes = _MJX_EPISODES if chosen.world == "mjx" else _EPISODES
+    usual_episodes = _SLOW_EPISODES if chosen.world in ("mjx", "pybullet") else _EPISODES
     episodes = chosen.episodes or (usual_episodes if starts is None else len(starts.x))
 
-    devices = jax.local_devices()
-    tile = chosen.tile or default_tile(task, -(-episodes // len(devices)))
-    block, outcomes = tile * len(devices), []
+    tests = _Tests(task, pair, arena, starts, chosen.seed, episodes, budgets[-1])
+    outcomes = []
     with progress_bar(f"Evaluating in {chosen.world}", episodes, "episodes", progress) as bar:
-        for first in range(0, episodes, block):
-            # The last block keeps its shape, so nothing recompiles. Its spares get no steps.
-            index = first + np.arange(block)
-            steps = np.where(index < episodes, budgets[-1], 0)
-            poses = jax.tree.map(lambda leaf, index=index: leaf[index % len(leaf)], starts)
-            keys = episode_keys(chosen.seed, block, first)
-            outcomes.append(
-                rollout(task, pair, arena, keys, steps, poses, tile=tile, devices=devices)
-            )
-            bar.update(min(block, episodes - first))
+        for outcome in tests.blocks(chosen.tile):
+            outcomes.append(outcome)
+            bar.update(len(outcome.steps))
 
     conditions = {
         "world": chosen.world,
@@ -143,7 +172,7 @@ def evaluate(
         "seed": chosen.seed,
         "devices": describe_devices(),
     }
-    outcome = jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *outcomes)
+    outcome = jax.tree.map(lambda *parts: np.concatenate(parts), *outcomes)
     return Evaluation(conditions, budgets, outcome)
 
 

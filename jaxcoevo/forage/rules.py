@@ -231,6 +231,13 @@ PUBLISHED_2D = PUBLISHED_3D.change(
 RuleChoice = str | Mapping[str, Any]
 
 
+def over_inherited(given: Any, inherited: Mapping[str, Any]) -> Any:
+    """Return the rules to use with a checkpoint: a table with no base changes those it carries."""
+    if isinstance(given, Mapping) and "base" not in given:
+        return merge_changes(inherited, given)
+    return given
+
+
 def base_of(choice: RuleChoice) -> str:
     """Return the name of the rule set that `choice` starts from."""
     if not isinstance(choice, str | Mapping):
@@ -246,6 +253,15 @@ def is_paper_2d(choice: RuleChoice, world: str) -> bool:
     return base_of(choice) == "published" and world == "grid"
 
 
+def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a table of rules with `changes` laid over it, section by section."""
+    merged = {**table, **changes}
+    for section in table.keys() & changes.keys():
+        if isinstance(table[section], Mapping) and isinstance(changes[section], Mapping):
+            merged[section] = {**table[section], **changes[section]}
+    return merged
+
+
 def make_rules(choice: RuleChoice = "default", world: str = "planar") -> Rules:
     """Return checked rules for `world`, whose name picks the published 2D or 3D values.
 
@@ -254,10 +270,9 @@ def make_rules(choice: RuleChoice = "default", world: str = "planar") -> Rules:
     """
     published = PUBLISHED_2D if is_paper_2d(choice, world) else PUBLISHED_3D
     values = dataclasses.asdict(DEFAULT if base_of(choice) == "default" else published)
-    for section, changes in ({} if isinstance(choice, str) else choice).items():
-        if section != "base":
-            is_table = isinstance(changes, Mapping)
-            values[section] = {**values.get(section, {}), **changes} if is_table else changes
+    if not isinstance(choice, str):
+        values = merge_changes(values, choice)
+        values.pop("base", None)
     rules = parse(Rules, values, prefix=("rules",))
     if rules.stall.free_needed > rules.stall.window:
         raise InputError("rules.stall.free_needed exceeds rules.stall.window: no stall could end")

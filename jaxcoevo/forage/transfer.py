@@ -18,7 +18,7 @@ from jaxcoevo.forage.play import episode_keys, record
 from jaxcoevo.forage.training import run_plan
 from jaxcoevo.forage.transfer_files import PATHS, STAGES, median_seed, tests_path
 from jaxcoevo.forage.transfer_report import write_report
-from jaxcoevo.forage.worlds import WORLDS
+from jaxcoevo.forage.worlds import JAX_WORLDS
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.inputs import Count, Index, parse
 from jaxcoevo.runs.folder import Manifest, claim
@@ -76,7 +76,7 @@ def study(
             (stage, seed): load_checkpoint(folder / stage, seed)
             for stage, seed in itertools.product(STAGES, chosen.seed_list)
         }
-        for world in WORLDS:
+        for world in JAX_WORLDS:
             wanted = world != "mjx" or chosen.mjx_episodes
             if wanted and not tests_path(folder, world).exists():
                 write_table(tests_path(folder, world), _test(chosen, champions, world, progress))

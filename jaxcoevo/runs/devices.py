@@ -3,6 +3,11 @@
 import os
 
 
+def core_count() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def use_all_cores() -> None:
     """Give JAX one CPU device for each core that this process may use.
 
@@ -13,8 +18,7 @@ def use_all_cores() -> None:
 
     chosen = jax.config.jax_num_cpu_devices > 0  # type: ignore[attr-defined]
     if not chosen and "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        jax.config.update("jax_num_cpu_devices", cores or 1)
+        jax.config.update("jax_num_cpu_devices", core_count())
 
 
 def describe_devices() -> str:

@@ -1,14 +1,18 @@
 """The worlds, by name."""
 
+import importlib.util
+
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.worlds.base import World
+from jaxcoevo.forage.worlds.bullet import BulletWorld
 from jaxcoevo.forage.worlds.grid import GridWorld
 from jaxcoevo.forage.worlds.planar import PlanarWorld
 from jaxcoevo.forage.worlds.robot import SURFACES
 from jaxcoevo.inputs import suggest
 
-WORLDS = ("grid", "planar", "mjx")
+JAX_WORLDS = ("grid", "planar", "mjx")
+WORLDS = (*JAX_WORLDS, "pybullet")
 
 
 def make_world(name: str, rules: Rules, surface: str = "slippery") -> World:
@@ -23,4 +27,8 @@ def make_world(name: str, rules: Rules, surface: str = "slippery") -> World:
         from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
 
         return MjxWorld(SURFACES[surface], frictional=SURFACES[surface].friction > 0)
+    if name == "pybullet":
+        if not importlib.util.find_spec("pybullet"):
+            raise InputError("the pybullet world needs PyBullet: pip install pybullet")
+        return BulletWorld(SURFACES[surface])
     raise InputError(f"unknown world {name!r}; {suggest(name, WORLDS)}")

@@ -27,7 +27,6 @@ with contextlib.redirect_stdout(io.StringIO()):  # it announces that the optiona
 _ARMATURE = 2e-4
 _SERVO_GAIN = 0.04
 _MAX_CONTACTS = 8
-_DROP_HEIGHT = 0.02
 # With its motor off a wheel is braked by this share of the servo, to coast as far as PyBullet's.
 _COAST_BRAKE = robot.COAST_RATE * (_ARMATURE + robot.MASS / 2 * WHEEL_RADIUS**2) / _SERVO_GAIN
 _BOXES = slice(1, 5)  # the geoms that follow the floor: two for A, then two for B
@@ -56,7 +55,7 @@ class MjxWorld(struct.PyTreeNode):
 
     def reset(self, scene: Scene, start: Pose) -> MjxBodies:
         zero, (cos, sin) = jnp.zeros_like(start.x), cos_sin(start.yaw / 2)
-        qpos = [start.x, start.y, zero + _DROP_HEIGHT, cos, zero, zero, sin, zero, zero]
+        qpos = [start.x, start.y, zero + robot.DROP_HEIGHT, cos, zero, zero, sin, zero, zero]
         rest = jnp.zeros((2, 8), jnp.float32)
         return MjxBodies(jnp.stack(qpos, axis=1), rest, rest)
 

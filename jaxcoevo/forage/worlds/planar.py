@@ -30,7 +30,6 @@ from jaxcoevo.forage.worlds.base import Motion
 from jaxcoevo.forage.worlds.contacts import Contact, box_contacts
 from jaxcoevo.forage.worlds.robot import HALF_TRACK, HULL_RADIUS, TIME_STEP, Surface
 
-_GRAVITY = 9.81
 # Impulses are divided by the mass throughout, so they are changes of speed.
 _SPIN = robot.MASS / robot.YAW_INERTIA
 _WHEEL_SHARE = 1 / (1 + HALF_TRACK**2 * _SPIN)  # of the mass, as felt at one wheel
@@ -106,8 +105,8 @@ def _decision(
 ) -> tuple[PlanarBodies, Motion]:
     """Run one decision's steps. `loads`, [wheel, robot], are shares of the robot's weight."""
     commands = robot.rim_speeds(action)
-    grips = [robot.WHEEL_FRICTION * _GRAVITY * TIME_STEP * load for load in loads]
-    drag = surface.friction * _GRAVITY * TIME_STEP * greater(1 - loads[0] - loads[1], 0.0)
+    grips = [robot.WHEEL_FRICTION * robot.GRAVITY * TIME_STEP * load for load in loads]
+    drag = surface.friction * robot.GRAVITY * TIME_STEP * greater(1 - loads[0] - loads[1], 0.0)
 
     def step(bodies: PlanarBodies, _: None) -> tuple[PlanarBodies, tuple[Array, Array]]:
         at_food = scene.at_food(bodies.x, bodies.y)

@@ -15,6 +15,8 @@ from jaxcoevo.forage.worlds.base import Motion
 TIME_STEP = 1 / 240
 STEPS_PER_DECISION = 15
 
+GRAVITY = 9.81
+DROP_HEIGHT = 0.02  # of the chassis' centre, at the start
 MASS = 0.371
 YAW_INERTIA = 3.84e-4
 HULL_RADIUS = 0.0385

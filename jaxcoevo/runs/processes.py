@@ -1,0 +1,24 @@
+"""Use every core for work that holds Python's lock, and so cannot be sharded over devices."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import jax
+import joblib
+
+from jaxcoevo.runs.devices import core_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with one worker process for each core. Workers are kept between calls."""
+    pool = joblib.Parallel(core_count(), return_as="generator", batch_size=1, initializer=_on_cpu)
+    return pool(joblib.delayed(function)(item) for item in items)
+
+
+def _on_cpu() -> None:
+    # Each worker would otherwise claim most of a GPU's memory.
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Set up .venv, then lint, type-check and test. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+python3 -m venv .venv
+.venv/bin/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+.venv/bin/ruff check
+.venv/bin/ruff format --check
+.venv/bin/mypy
+.venv/bin/pytest --numprocesses 2 --dist loadfile "$@"

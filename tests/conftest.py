@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+from jaxcoevo import forage
+
+# Two devices on any machine, so that sharding is always exercised.
+jax.config.update("jax_num_cpu_devices", 2)
+
+OUTSIDE_DATA = Path(os.environ.get("JAXCOEVO_TEST_DATA", Path(__file__).parents[2] / "shared"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_each_program_once(tmp_path_factory):
+    """Share compiled programs between tests, and between the workers of one test run."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    jax.config.update("jax_compilation_cache_dir", str(root / "compiled"))
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    """The authors' checkpoints (`published/`) and recordings of them (`reference/`)."""
+    if not (OUTSIDE_DATA / "published").is_dir():
+        pytest.skip("the authors' checkpoints are not part of this repository")
+    return OUTSIDE_DATA
+
+
+@pytest.fixture(scope="session")
+def pair():
+    return jax.device_get(forage.make_task().random_pair(jax.random.key(0)))
+
+
+@pytest.fixture
+def checkpoint_file(pair, tmp_path):
+    path = tmp_path / "pair.json"
+    forage.save_checkpoint(forage.Checkpoint(pair), path)
+    return path

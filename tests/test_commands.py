@@ -1,0 +1,132 @@
+"""The commands, end to end."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_identical, homing_pair
+
+from jaxcoevo import forage
+from jaxcoevo.cli import main
+
+SMALL = ["--world", "grid", "--population", "16", "--generations", "25"]
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*words):
+        assert main([str(word) for word in words]) == 0
+        return capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    assert main(["evolve", "--out", str(out), "--seeds", "3", *SMALL]) == 0
+    return out
+
+
+def test_evolution_improves_every_seed(folder):
+    metrics = pd.read_csv(folder / "metrics.csv").pivot(index="generation", columns="seed")
+    assert (metrics.navigation.iloc[-1] > metrics.navigation.iloc[0] + 20_000).all()
+    assert not metrics.non_finite_episodes.to_numpy().any()
+
+
+def test_a_seed_alone_and_resumed_equals_that_seed_among_others(folder, run, tmp_path):
+    alone = "evolve", "--out", tmp_path, "--first-seed", 1, *SMALL
+    assert "10/10" in run(*alone, "--generations", 10).err
+    run(*alone)
+    assert_identical(forage.load_checkpoint(tmp_path).pair, forage.load_checkpoint(folder, 1).pair)
+
+
+def test_an_export_evaluates_exactly_as_its_run_does(folder, run, tmp_path):
+    assert "default rules" in run("export", folder, "--out", tmp_path / "best.json").err
+    of_run, of_export = (
+        json.loads(run("evaluate", source, "--json", "--episodes", 300).out)
+        for source in (folder, tmp_path / "best.json")
+    )
+    assert of_run == of_export
+    assert (of_run["world"], of_run["rules"]) == ("grid", {"base": "default"})
+    champions = pd.read_csv(folder / "champions.csv")
+    assert of_run["champion"] == champions.seed[champions.fitness.idxmax()]
+    assert list(of_run["success"]) == ["50", "100", "200", "500"]
+
+
+def test_evolving_from_a_checkpoint_begins_at_its_level(folder, run, tmp_path):
+    run("evolve", "--out", tmp_path, "--from", folder, "--population", 16, "--generations", 1)
+    before, after = (pd.read_csv(path / "metrics.csv").navigation for path in (folder, tmp_path))
+    assert after[0] > before[:3].max() + 20_000
+
+
+def test_evaluate_takes_an_arena_starts_and_budgets(run, tmp_path):
+    forage.save_checkpoint(forage.Checkpoint(homing_pair()), tmp_path / "pair.json")
+    (tmp_path / "open.json").write_text('{"rectangles": [], "food_pos": [0, 0]}')
+    # 0.12, 0.22 and 0.42 m from the food's edge: about 183, 335 and 640 steps.
+    rows = ["x_a,y_a,yaw_a,x_b,y_b,yaw_b", "-0.2,0,0,0,-0.5,1.57", "-0.3,0,0,0,-0.5,1.57"]
+    (tmp_path / "starts.csv").write_text("\n".join(rows))
+    command = ["evaluate", tmp_path / "pair.json", "--arena", tmp_path / "open.json"]
+    command += ["--starts", tmp_path / "starts.csv", "--episodes", 5, "--steps", 701, 251]
+    summary = json.loads(run(*command, "--json").out)
+    assert summary["success"] == {"251": [0.6, 0], "701": [1, 1]}
+    assert summary["stalled"] == [0, 0] and summary["world"] == "planar"
+    assert re.search(r"planar world.*\n.*\n +251  60\.0%", run(*command).out)
+    assert json.loads(run(*command, "--json", "--swap-turns").out)["success"]["701"][1] < 1
+
+
+def test_non_finite_episodes_are_counted_as_failures():
+    pair = homing_pair()
+    pair["w_res"][:] = 3e38  # finite, but the logits overflow
+    result = forage.evaluate(forage.Checkpoint(pair), world="grid", rules="default", episodes=20)
+    assert result.non_finite == 20 and result.success[500] == [0, 0]
+    json.dumps(result.summary(), allow_nan=False)
+
+
+def test_the_report_of_runs_keeps_their_names_as_text(folder, run, tmp_path):
+    link = tmp_path / "<b>$x^$"
+    link.symlink_to(folder)
+    run("report", link, folder, "--out", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "&lt;b&gt;" in page and "<b>" not in page
+
+
+def test_the_study_writes_a_self_contained_report_and_resumes(run, tmp_path):
+    (tmp_path / "small.toml").write_text(
+        "seeds = 2\npopulation = 8\ngrid_generations = 3\nphysics_generations = 2\n"
+        "test_steps = 600\ntest_episodes = 64\nmjx_episodes = 4\n"
+    )
+    out = tmp_path / "study"
+    command = "study", "--out", out, "--config", tmp_path / "small.toml"
+    assert "report.html" in run(*command).out
+    page = (out / "report.html").read_text()
+    headings = ["Transfer", "Learning curves", "Success against budget", "Signal against muted"]
+    assert re.findall("<h2>(.*)</h2>", page) == [*headings, "Trajectories"]
+    assert "Tested in mjx" in page and not re.search(r"\bnan\b", re.sub('src=".*"', "", page))
+    assert [url[:5] for url in re.findall('(?:src|href)="(.*?)"', page)] == ["data:"] * 4
+
+    tests = pd.read_csv(out / "tests_planar.csv").query(
+        "stage == 'scratch' and seed == 1 and ~muted"
+    )
+    again = forage.evaluate(
+        forage.load_checkpoint(out / "scratch", 1), steps=600, episodes=64, seed=1
+    )
+    np.testing.assert_array_equal(tests[["arrival_a", "arrival_b"]], again.outcome.arrival)
+
+    (out / "report.html").unlink()
+    assert "Testing" not in run(*command).err
+    run("report", out, "--out", tmp_path / "again.html")
+    assert (tmp_path / "again.html").exists() and (out / "report.html").exists()
+
+
+def test_importing_is_silent_and_leaves_the_devices_to_be_chosen():
+    script = (
+        "import sys, jaxcoevo.cli; assert 'jax' not in sys.modules; "
+        "import jaxcoevo.forage.worlds.mjx; jaxcoevo.forage.study; jaxcoevo.use_all_cores()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -1,0 +1,155 @@
+"""A user's mistake gets one line that names the cause, before anything compiles or is written."""
+
+import json
+import logging
+from pathlib import Path
+
+import jax
+import pytest
+
+from jaxcoevo.cli import main
+
+HEADER = "x_a,y_a,yaw_a,x_b,y_b,yaw_b\n"
+
+
+@pytest.fixture
+def refused(checkpoint_file, monkeypatch, capsys, caplog):
+    monkeypatch.chdir(checkpoint_file.parent)
+
+    def check(command, cause):
+        before = set(Path().iterdir())
+        with jax.log_compiles(), caplog.at_level(logging.WARNING):
+            assert main(command.split()) == 2
+        out, error = capsys.readouterr()
+        assert not out and not caplog.records and set(Path().iterdir()) == before
+        assert len(error.splitlines()) == 1 and cause in error
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("evaluate absent.json", "absent.json: No such file"),
+        ("evaluate .", "not a run folder"),
+        ("evaluate pair.json --world plannar", "did you mean 'planar'?"),
+        ("evaluate pair.json --arena u-shape", "did you mean 'u_shape'?"),
+        ("evaluate pair.json --arena absent.json", "absent.json: No such file"),
+        ("evaluate pair.json --arena paper_2d", "needs the grid world"),
+        ("evaluate pair.json --surface ice", "choose from slippery, grippy"),
+        ("evaluate pair.json --rules paper", "unknown rules 'paper'"),
+        ("evaluate pair.json --steps 0", "steps"),
+        ("evaluate pair.json --steps 99999999999", "steps"),
+        ("evaluate pair.json --episodes -1", "episodes"),
+        ("evaluate pair.json --episodes many", "--episodes"),
+        ("evaluate pair.json --champion 2", "not the champion of seed 2"),
+        ("evolve", "--out"),
+        ("evolve --out run --seed 5", "unrecognized arguments"),
+        ("evolve --out run --population 1", "population"),
+        ("evolve --out run --seeds 100000", "over the limit"),
+        ("evolve --out run --config absent.toml", "absent.toml: No such file"),
+        ("evolve --out run --from absent.json", "absent.json: No such file"),
+        ("evolve --out run --swap-turns", "none to start from"),
+        ("evolve --out .", "holds other files"),
+        ("evolve --out pair.json", "is a file"),
+        ("study --out run --seeds 0", "seeds"),
+        ("study chess", "invalid choice"),
+        ("export absent --out new.json", "absent: No such file"),
+        ("report absent", "no such folder"),
+    ],
+)
+def test_bad_arguments(refused, command, cause):
+    refused(command, cause)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("populaton = 8", "unknown key 'populaton'; did you mean 'population'?"),
+        ("[ga]\nmutation_sd = 1", "did you mean 'mutation_std'?"),
+        ("[rules]\nsenses.signal_lenght = 1", "'rules.senses.signal_lenght'; did you mean"),
+        ("[rules.sense]\nmuted = true", "did you mean 'senses'?"),
+        ("[rules]\nsenses.signal_length = 0", "rules.senses.signal_length: should be greater"),
+        ("[rules]\nfitness.progress = nan", "rules.fitness.progress"),
+        ("[rules]\nstall.free_needed = 9", "no stall could end"),
+        ("[rules]\ntraining.episodes = 2", "fewer than the 3 arenas"),
+        ("[rules]\narena.start_separation = 3", "no room to start"),
+        ("rules = 3", "rules: should be a name"),
+        ("arenas = [3]", "arena: should be a name"),
+        ("population = 8\nga.elites = 8", "no room for children"),
+        ("ga.parents = 99", "more than the population"),
+        ("seeds = true", "seeds: should be a valid integer"),
+        ("seeds = ", "run.toml: not valid TOML"),
+    ],
+)
+@pytest.mark.parametrize("command", ["evolve", "study"])
+def test_bad_config(refused, command, text, cause):
+    Path("run.toml").write_text(text)
+    refused(f"{command} --out run --config run.toml", cause)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda data: data.pop("brain_b"), "brain_b is missing"),
+        (lambda data: data["brain_a"].pop("w_out"), "brain_a.w_out is missing"),
+        (lambda data: data["brain_a"].update(w_ress=[]), "did you mean 'w_res'?"),
+        (lambda data: data["brain_b"]["w_gru"].pop(), "has shape (26, 48), not (27, 48)"),
+        (lambda data: data["brain_b"]["w_gru"][0].pop(), "rows of one length"),
+        (lambda data: data["brain_a"].update(b_out=[float("nan")] * 5), "not a finite"),
+        (lambda data: data["brain_a"].update(b_out=[1e300] * 5), "not a finite"),
+        (lambda data: data.update(type="mlp"), "only 'gru'"),
+        (lambda data: data["jaxcoevo"].update(format=99), "upgrade"),
+        (lambda data: data.clear(), "not a checkpoint"),
+    ],
+)
+def test_bad_checkpoint(refused, spoil, cause):
+    data = json.loads(Path("pair.json").read_text())
+    spoil(data)
+    Path("pair.json").write_text(json.dumps(data))
+    refused("evaluate pair.json", cause)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"food_pos": [400, 100]}, "food_pos lies outside the walls"),
+        ({"food_pos": [0, 0]}, "food_pos lies inside rectangles.0"),
+        ({"food": [0, 0]}, "did you mean 'food_pos'?"),
+        ({"rectangles": [{"pos": [0, 0], "sizes": [1, 1]}]}, "did you mean 'size'?"),
+        ({"rectangles": [{"pos": [0, 0], "size": [-1, 1]}]}, "rectangles.0.size.0"),
+        ({"rectangles": [{"pos": [30, 0], "size": [5, 5]}]}, "rectangles.0 lies outside"),
+        ({"rectangles": [{"pos": [0, 0], "size": [1.3, 1.3]}]}, "no room to start"),
+    ],
+)
+def test_bad_arena(refused, change, cause):
+    plan = {"rectangles": [{"pos": [0, 0], "size": [0.1, 0.1]}], "food_pos": [0.7, 0.7]}
+    Path("arena.json").write_text(json.dumps(plan | change))
+    refused("evaluate pair.json --arena arena.json", cause)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "column x_a is missing"),
+        (HEADER.replace("yaw_b", "yaw"), "column yaw_b is missing"),
+        (HEADER, "no rows"),
+        (HEADER + "0.6,0.6,0,0.5,0.5", "line 2: yaw_b is ''"),
+        (HEADER + "0,6,0,6,0,0,5,0,5,0", "10 cells under 6"),
+        (HEADER + "\n60,60,0,50,50,0", "line 3: robot A starts outside the walls"),
+        (HEADER + "0.6,0.6,0,0,-0.05,0", "robot B starts inside an obstacle"),
+        (HEADER + "0.6,0.6,90,0.5,0.5,0", "radians"),
+    ],
+)
+def test_bad_starts(refused, text, cause):
+    Path("starts.csv").write_text(text)
+    refused("evaluate pair.json --starts starts.csv", cause)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"{", "not valid JSON"), (b"[]", "expected a JSON object"), (b"\xff\xfe{", "not UTF-8")],
+)
+def test_unreadable_file(refused, content, cause):
+    Path("pair.json").write_bytes(content)
+    refused("evaluate pair.json", f"pair.json: {cause}")

@@ -1,0 +1,75 @@
+"""The authors' checkpoints, against independent recordings of them."""
+
+import json
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import KEY
+
+from jaxcoevo import forage
+from jaxcoevo.forage.controller import Action
+from jaxcoevo.forage.scene import draw_scene
+from jaxcoevo.forage.senses import sense
+from jaxcoevo.forage.worlds.robot import proximity
+
+INPUTS = [f"input_{index}" for index in range(11)]
+
+
+@pytest.fixture(scope="module")
+def official(outside_data):
+    return forage.load_checkpoint(outside_data / "published/social3d_v15_full_final.json")
+
+
+@pytest.fixture(scope="module")
+def decisions(outside_data):
+    table = pd.read_csv(outside_data / "reference/decisions.csv")
+    return table.sort_values(["episode", "step", "robot"])
+
+
+def test_the_controller_makes_the_recorded_choices(official, decisions):
+    task = forage.make_task(rules="published")
+    think, choices = jax.jit(task.think), []
+    for _, episode in decisions.groupby("episode"):
+        memory = task.initial_memory()
+        for inputs in episode[INPUTS].to_numpy(np.float32).reshape(-1, 2, 11):
+            memory, choice = think(official.pair, memory, inputs)
+            choices.append(choice)
+    agreement = (np.ravel(choices) == decisions.choice).mean()
+    print(f"{agreement:.4%} of {len(decisions)} choices")
+    assert agreement >= 0.999
+
+
+def test_the_senses_give_the_recorded_inputs(decisions):
+    rules = forage.make_rules("published")
+    scene = draw_scene(KEY, forage.load_arena(), rules.arena)
+    poses = forage.Pose(
+        *(decisions[c].to_numpy(np.float32).reshape(-1, 2) for c in ("x", "y", "yaw"))
+    )
+    previous = decisions.groupby(["episode", "robot"]).action.shift()
+    signalling = (previous == Action.SIGNAL).to_numpy().reshape(-1, 2)
+    inputs = jax.vmap(
+        lambda pose, on: sense(rules.senses, scene, pose, proximity(scene, pose), on, np.zeros(2))
+    )(poses, signalling)
+    close = np.abs(inputs.reshape(-1, 11) - decisions[INPUTS].to_numpy()) <= 0.001
+    print(f"{close[:, :8].mean():.4%} of ray readings")
+    assert close[:, :8].mean() >= 0.99
+    assert close[:, 8:].mean() >= 0.999
+
+
+def test_the_2d_checkpoint_scores_as_recorded_in_grid(outside_data):
+    recorded = json.loads((outside_data / "reference/grid.json").read_text())["success_percent"]
+    checkpoint = outside_data / "published/social2d_emergence.json"
+    success = forage.evaluate(checkpoint, world="grid", episodes=4000).success
+    for steps, percent in recorded.items():
+        np.testing.assert_allclose(np.multiply(success[int(steps)], 100), percent, atol=4)
+
+
+@pytest.mark.parametrize("world", ["planar", "mjx"])
+def test_the_3d_checkpoint_gains_with_the_budget_and_b_leads(official, world):
+    result = forage.evaluate(official, world=world)
+    success = np.array(list(result.success.values()))
+    assert (np.diff(success, axis=0) > 0).all()
+    assert success[-1, 1] > success[-1, 0] + 0.1 > 0.45
+    assert result.non_finite == 0
