@@ -86,7 +86,8 @@ def main() -> None:
     print("|---|---|---:|---:|---:|---:|")
     for timing in sorted(timings, key=lambda timing: timing.rate):
         print(
-            f"| `{timing.world}` | {timing.job} | {timing.rate:,.0f} | {timing.rate / baseline:,.1f} "
+            f"| `{timing.world}` | {timing.job} | {timing.rate:,.0f} "
+            f"| {timing.rate / baseline:,.1f} "
             f"| {timing.seconds:.0f} s | {timing.first_call:.0f} s |"
         )
 

@@ -77,7 +77,7 @@ def test_bad_arguments(refused, command, cause):
         ("rules = 3", "rules: should be a name"),
         ("arenas = [3]", "arena: should be a name"),
         ("population = 8\nga.elites = 8", "no room for children"),
-        ("ga.parents = 99", "more than the population"),
+        ("ga.parents = 999", "more than the population"),
         ("seeds = true", "seeds: should be a valid integer"),
         ("seeds = ", "run.toml: not valid TOML"),
     ],

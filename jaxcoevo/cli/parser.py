@@ -39,7 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="default: %(default)s",
     )
-    _add_run_options(add, seeds=4)
+    _add_run_options(add, seeds=4, population="128, or the paper's under the published rules")
     add("--grid-generations", type=int, metavar="G", help="generations in 2D")
     add("--physics-generations", type=int, metavar="G", help="generations of each run in physics")
     add("--mjx-episodes", type=int, metavar="N", help="tests of each champion in mjx; 0 for none")
@@ -47,7 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("evolve", "Evolve pairs of controllers into a run folder, or resume there.")
     add("--out", type=Path, required=True, metavar="DIR", help="the run folder")
     add("--world", metavar="W", help=f"{_WORLDS} (default: planar)")
-    _add_run_options(add, seeds=1)
+    _add_run_options(add, seeds=1, population="32, or 128 in grid under the published rules")
     add("--generations", type=int, metavar="G", help="default: 150; raise it to extend a run")
     add("--arena", dest="arenas", nargs="+", metavar="A", help=f"{_ARENAS} (default: those three)")
     add(
@@ -89,10 +89,10 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_run_options(add: Any, seeds: int) -> None:
+def _add_run_options(add: Any, seeds: int, population: str) -> None:
     add("--config", metavar="FILE.toml", help="settings; options given here win over it")
     add("--rules", metavar="R", help=f"{_RULES} (default: default)")
     add("--surface", metavar="S", help=f"{_SURFACES} (default: slippery)")
     add("--seeds", type=int, metavar="N", help=f"how many independent runs (default: {seeds})")
     add("--first-seed", type=int, metavar="K", help="default: 0")
-    add("--population", type=int, metavar="P", help="default: 32, or 128 in the published grid")
+    add("--population", type=int, metavar="P", help=f"default: {population}")

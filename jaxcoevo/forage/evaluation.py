@@ -155,7 +155,7 @@ def evaluate(
 
     tests = _Tests(task, pair, arena, starts, chosen.seed, episodes, budgets[-1])
     outcomes = []
-    with progress_bar(f"Evaluating in {chosen.world}", episodes, "episodes", progress) as bar:
+    with progress_bar(f"Evaluating in {chosen.world}", episodes, "episode", progress) as bar:
         for outcome in tests.blocks(chosen.tile):
             outcomes.append(outcome)
             bar.update(len(outcome.steps))

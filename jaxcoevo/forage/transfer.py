@@ -15,6 +15,7 @@ from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
 from jaxcoevo.forage.config import Arenas, Plan, arena_for, plan_run, read_config
 from jaxcoevo.forage.evaluation import Episodes, Steps, evaluate
 from jaxcoevo.forage.play import episode_keys, record
+from jaxcoevo.forage.rules import base_of, merge_changes
 from jaxcoevo.forage.training import run_plan
 from jaxcoevo.forage.transfer_files import PATHS, STAGES, median_seed, tests_path
 from jaxcoevo.forage.transfer_report import write_report
@@ -23,9 +24,11 @@ from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.inputs import Count, Index, parse
 from jaxcoevo.runs.folder import Manifest, claim
 from jaxcoevo.runs.progress import progress_bar
-from jaxcoevo.runs.settings import Generations, PopulationSettings
+from jaxcoevo.runs.settings import ChampionRounds, Generations, PopulationSettings
 from jaxcoevo.runs.tables import read_table, write_table
 
+_SHARED_KEYS = {*PopulationSettings.model_fields, "rules", "surface", "arenas"}
+_QUICK_POPULATION, _QUICK_EPISODES = 128, 3
 _DRAWN_EPISODES = 4
 _MJX_TILE = 16  # a champion's few episodes still reach two cores
 
@@ -34,11 +37,12 @@ class StudyConfig(PopulationSettings):
     """The keys of `jaxcoevo study forage`'s config file."""
 
     seeds: Count = 4
+    champion_rounds: ChampionRounds = 10
     rules: Any = "default"
     surface: str = "slippery"
     arenas: Arenas | None = None
     grid_generations: Generations = 60
-    physics_generations: Generations = 50
+    physics_generations: Generations = 60
     test_arena: Any = "random_obstacles"
     test_steps: Annotated[Steps, Field(ge=STEPS_PER_DECISION, le=100_000)] = 6000
     test_episodes: Episodes = 512
@@ -52,10 +56,10 @@ def study(
 
     `settings` are the keys of a config file, and win over the file `config`.
     """
-    folder, values = Path(out), read_config(config, settings)
+    folder, values = Path(out), _with_quick_sizes(read_config(config, settings))
     chosen = parse(StudyConfig, values)
     shared = {key: value for key, value in values.items() if key in _SHARED_KEYS}
-    shared["seeds"] = chosen.seeds
+    shared |= {"seeds": chosen.seeds, "champion_rounds": chosen.champion_rounds}
     grid = plan_run(shared | {"world": "grid", "generations": chosen.grid_generations})
     physics = plan_run(shared | {"world": "planar", "generations": chosen.physics_generations})
     arena_for(chosen.test_arena, chosen.rules, "planar")
@@ -86,7 +90,18 @@ def study(
         return write_report(folder)
 
 
-_SHARED_KEYS = {*PopulationSettings.model_fields, "rules", "surface", "arenas"}
+def _with_quick_sizes(values: dict[str, Any]) -> dict[str, Any]:
+    """Under the default rules, spend the steps on many members with few episodes each.
+
+    For the same steps that learns far more than the paper's 32 members with 27 episodes.
+    """
+    rules, arenas = values.get("rules", "default"), values.get("arenas")
+    if base_of(rules) != "default":
+        return values
+    episodes = max(len(arenas) if isinstance(arenas, list) else 0, _QUICK_EPISODES)
+    quick = {"base": "default", "training": {"episodes": episodes}}
+    rules = quick if isinstance(rules, str) else merge_changes(quick, rules)
+    return {"population": _QUICK_POPULATION, **values, "rules": rules}
 
 
 def _test(
@@ -97,7 +112,7 @@ def _test(
     episodes = config.mjx_episodes if world == "mjx" else config.test_episodes
     cases = list(itertools.product(champions, (False, True) if world == "planar" else (False,)))
     tables = []
-    with progress_bar(f"Testing in {world}", len(cases), "tests", progress) as bar:
+    with progress_bar(f"Testing in {world}", len(cases), "test", progress) as bar:
         for (stage, seed), muted in cases:
             outcome = evaluate(
                 champions[stage, seed],

@@ -1,6 +1,7 @@
 """Run evolution from the host: show progress, keep a run folder, and resume from it."""
 
 import dataclasses
+import functools
 import logging
 import time
 from collections.abc import Callable
@@ -37,11 +38,15 @@ class Job:
     settings: RunSettings
     config: dict[str, Any]  # all that decides the results, as JSON values
     tile: int
-    algorithm: Any
+    make_algorithm: Callable[[], Any]  # called once the folder is accepted, since it may compile
     params: Any
     score: Scorer
     found: Callable[[jax.Array], Any]  # a seed's first population
     serialise: Callable[[Any, int], str]  # a champion and its seed, as a file's text
+
+    @functools.cached_property
+    def algorithm(self) -> Any:
+        return self.make_algorithm()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,10 +89,12 @@ def run_job(job: Job, folder: Path, progress: bool) -> Run:
 
 
 def _start(job: Job, checkpoints: ocp.CheckpointManager) -> EvolutionState:
+    algorithm = job.algorithm
+
     @jax.jit
     def fresh() -> EvolutionState:
         seeds = jnp.array(job.settings.seed_list, jnp.int32)
-        return initial_state(job.algorithm, job.params, seeds, jax.lax.map(job.found, seeds))
+        return initial_state(algorithm, job.params, seeds, jax.lax.map(job.found, seeds))
 
     if checkpoints.latest_step() is None:
         return fresh()
@@ -132,11 +139,11 @@ def _evolve(
             checkpoints.save(generation, args=ocp.args.StandardSave(jax.device_get(state)))
 
     saved_at = time.monotonic()
-    with progress_bar(job.label, target, "generations", progress, done) as bar:
+    with progress_bar(job.label, target, "gen", progress, done) as bar:
         try:
             for generation in range(done, target):
                 following, metrics = next_generation(job.algorithm, job.params, job.score, state)
-                metrics = jax.tree.map(_widen, jax.device_get(metrics))
+                metrics = jax.device_get(metrics)
                 index = {"generation": generation, "seed": job.settings.seed_list}
                 tables.append(pd.DataFrame(index | metrics))
                 state = following
@@ -149,11 +156,6 @@ def _evolve(
         finally:
             save(state)
     return state
-
-
-def _widen(values: np.ndarray) -> np.ndarray:
-    """Give floats the 64-bit values that they would have after a trip through the CSV file."""
-    return values.astype(str).astype(float) if values.dtype.kind == "f" else values
 
 
 def _save_champions(job: Job, state: EvolutionState, folder: Path) -> None:

@@ -15,7 +15,8 @@ def progress_bar(label: str, total: int, unit: str, shown: bool, done: int = 0) 
         desc=label,
         total=total,
         initial=done,
-        unit=f" {unit}",
+        unit=unit,
         disable=not shown,
         mininterval=interval,
+        maxinterval=2 * _LOG_INTERVAL,
     )

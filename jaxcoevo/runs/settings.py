@@ -12,6 +12,7 @@ MAX_MEMBERS = 250_000  # over all seeds
 MAX_GENERATIONS = 1_000_000
 
 Generations = Annotated[Count, Field(le=MAX_GENERATIONS)]
+ChampionRounds = Annotated[Index, Field(le=1000)]
 Population = Annotated[Count, Field(ge=2)]
 
 _PAPER = GAParams()
@@ -42,7 +43,7 @@ class PopulationSettings(Settings):
     seeds: Count = 1
     first_seed: Index = 0
     population: Population = _PAPER_POPULATION
-    champion_rounds: Annotated[Index, Field(le=1000)] = 4
+    champion_rounds: ChampionRounds = 4
     ga: GASettings = GASettings()
 
     @property

@@ -12,13 +12,14 @@ CHAMPIONS = "champions.csv"
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    write_whole(path, table.to_csv(index=False, lineterminator="\n"))
+    # Seven digits are all that a 32-bit float holds, and rewriting them changes nothing.
+    write_whole(path, table.to_csv(index=False, float_format="%.7g", lineterminator="\n"))
 
 
 def read_table(path: Path) -> pd.DataFrame:
     """Read a table that a run or a study wrote."""
     try:
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_csv(path)
     except FileNotFoundError:
         raise InputError(f"{path}: not written yet; repeat the command to finish it") from None
     except ValueError as error:

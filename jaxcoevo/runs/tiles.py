@@ -69,4 +69,7 @@ def _on_devices(function: TileFunction, devices: tuple[jax.Device, ...]) -> Call
         check_vma=False,
     )
     shardings = NamedSharding(mesh, whole), NamedSharding(mesh, dealt)
-    return jax.jit(sharded, in_shardings=shardings)
+    # Every core has a device of its own, so splitting kernels over threads only adds hand-overs.
+    on_cpu = devices[0].platform == "cpu"
+    options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if on_cpu else None
+    return jax.jit(sharded, in_shardings=shardings, compiler_options=options)

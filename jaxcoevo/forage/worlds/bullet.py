@@ -65,7 +65,9 @@ def _on_host(function: Any, results: Any, *args: Any) -> Any:
         # One array crosses to the host much faster than many.
         parts = np.split(np.asarray(packed), np.cumsum([size for size, _ in layout])[:-1])
         values = [part.reshape(shape) for part, (_, shape) in zip(parts, layout, strict=True)]
-        return jax.tree.map(lambda leaf: leaf[..., None], function(*structure.unflatten(values)))
+        return jax.tree.map(
+            lambda leaf: leaf[..., None], function(*jax.tree.unflatten(structure, values))
+        )
 
     layout = [(leaf.size, leaf.shape[:-1]) for leaf in leaves]
     return jax.pure_callback(call, results, jnp.concatenate([leaf.ravel() for leaf in leaves]))

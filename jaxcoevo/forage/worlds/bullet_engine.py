@@ -108,8 +108,8 @@ class BulletEngine:
 def _boxes(scene: Scene) -> list[tuple[float, ...]]:
     """The walls and obstacles, as centre and half size."""
     half, thin = float(scene.floor.half_width) + WALL_THICKNESS / 2, WALL_THICKNESS / 2
-    walls = [(side * half, 0, thin, half) for side in (1, -1)]
-    walls += [(0, side * half, half, thin) for side in (1, -1)]
+    walls = [(side * half, 0.0, thin, half) for side in (1, -1)]
+    walls += [(0.0, side * half, half, thin) for side in (1, -1)]
     return [
         *walls,
         *zip(*(values.tolist() for values in vars(scene.obstacles).values()), strict=True),
