@@ -28,10 +28,10 @@ def steps_per_second(decision: Callable[..., Any], axis: int, tile: int) -> floa
         episode = task.reset(key, arena, 1)
         scene, bodies = episode.setting.scene, episode.bodies
         boxes = robot.nearest_boxes(scene, bodies.x, bodies.y)
-        return bodies, scene, boxes, jax.random.randint(key, (2,), 0, 5), jnp.full((2, 2), 0.3)
+        return bodies, scene, boxes, jax.random.randint(key, (2,), 0, 5), jnp.zeros((2, 2))
 
-    def decide(bodies: Any, scene: Any, boxes: Any, action: Any, loads: Any) -> Any:
-        return decision(task.world.surface, scene, boxes, bodies, action, loads)[0]
+    def decide(bodies: Any, scene: Any, boxes: Any, action: Any, shift: Any) -> Any:
+        return decision(task.world, scene, boxes, bodies, action, shift)[0]
 
     @jax.jit
     def run(bodies: Any, *fixed: Any) -> Any:

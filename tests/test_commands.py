@@ -68,15 +68,35 @@ def test_evaluate_takes_an_arena_starts_and_budgets(run, tmp_path):
     forage.save_checkpoint(forage.Checkpoint(homing_pair()), tmp_path / "pair.json")
     (tmp_path / "open.json").write_text('{"rectangles": [], "food_pos": [0, 0]}')
     # 0.12, 0.22 and 0.42 m from the food's edge: about 183, 335 and 640 steps.
-    rows = ["x_a,y_a,yaw_a,x_b,y_b,yaw_b", "-0.2,0,0,0,-0.5,1.57", "-0.3,0,0,0,-0.5,1.57"]
+    rows = ["x_a,y_a,yaw_a,x_b,y_b,yaw_b", "-0.2,0,0,0,-0.5,1", "-0.3,0,0,0,-0.5,1"]
     (tmp_path / "starts.csv").write_text("\n".join(rows))
     command = ["evaluate", tmp_path / "pair.json", "--arena", tmp_path / "open.json"]
-    command += ["--starts", tmp_path / "starts.csv", "--episodes", 5, "--steps", 701, 251]
+    command += ["--starts", tmp_path / "starts.csv", "--episodes", 5, "--steps", 801, 251]
     summary = json.loads(run(*command, "--json").out)
-    assert summary["success"] == {"251": [0.6, 0], "701": [1, 1]}
+    assert summary["success"] == {"251": [0.6, 0], "801": [1, 1]}
     assert summary["stalled"] == [0, 0] and summary["world"] == "planar"
     assert re.search(r"planar world.*\n.*\n +251  60\.0%", run(*command).out)
-    assert json.loads(run(*command, "--json", "--swap-turns").out)["success"]["701"][1] < 1
+    assert json.loads(run(*command, "--json", "--swap-turns").out)["success"]["801"][1] < 1
+
+
+def test_pybullet_and_planar_agree_on_an_open_floor():
+    pytest.importorskip("pybullet")
+    settings = {"arena": {"rectangles": [], "food_pos": [0, 0]}, "episodes": 6, "steps": 2000}
+    checkpoint = forage.Checkpoint(homing_pair())
+    ours, reference = (
+        forage.evaluate(checkpoint, world=world, **settings).outcome.arrival
+        for world in ("planar", "pybullet")
+    )
+    assert (reference > 0).all()
+    assert np.median(np.abs(ours - reference)) <= 15  # one decision
+
+
+def test_evolution_in_mjx_improves_a_small_population(tmp_path):
+    rules = {"training": {"episodes": 3, "decisions": 30}}
+    sizes = {"population": 20, "generations": 25, "champion_rounds": 0}
+    metrics = forage.evolve(tmp_path, world="mjx", rules=rules, **sizes).metrics
+    assert metrics.navigation[-5:].mean() > metrics.navigation[:5].mean() + 8000
+    assert metrics.non_finite_episodes.sum() == 0
 
 
 def test_non_finite_episodes_are_counted_as_failures():

@@ -23,9 +23,7 @@ def outcome_of(task, steps, pair=None):
 
 
 def test_an_episode_ends_when_both_arrive_and_pays_each_component():
-    outcome = outcome_of(
-        GRID.replace(rules=GRID.rules.change(instincts={"recruit_probability": 1.0})), 100
-    )
+    outcome = outcome_of(GRID.change(instincts={"recruit_probability": 1.0}), 100)
     assert outcome.arrival.tolist() == [4, 9] and outcome.steps == 10
     assert outcome.success(9).tolist() == [True, False]
     expected = {
@@ -57,7 +55,7 @@ def test_step_is_traced_once_and_leaves_a_finished_episode_alone():
     chex.clear_trace_counter()
     step = jax.jit(chex.assert_max_traces(forage.Task.step, n=1))
     episode = jax.jit(GRID.reset)(KEY, OPEN, 2, HEADING_HOME)
-    louder = GRID.replace(rules=GRID.rules.change(senses={"signal_length": 2.0}))
+    louder = GRID.change(senses={"signal_length": 2.0})
     forward = jnp.zeros(2, jnp.int32)
     done = step(louder, step(GRID, episode, forward), forward)
     assert done.done and done.outcome.steps == 2
@@ -113,8 +111,7 @@ def test_a_sweep_over_a_rule_is_a_vmap_inside_one_trace():
     @chex.assert_max_traces(n=1)
     def sweep(strides):
         def one(stride):
-            world = GRID.world.replace(rules=GRID.world.rules.replace(stride=stride))
-            return outcome_of(GRID.replace(world=world), 100).arrival[0]
+            return outcome_of(GRID.change(grid={"stride": stride}), 100).arrival[0]
 
         return jax.vmap(one)(strides)
 

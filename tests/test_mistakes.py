@@ -49,6 +49,7 @@ def refused(checkpoint_file, monkeypatch, capsys, caplog):
         ("evolve --out run --seeds 100000", "over the limit"),
         ("evolve --out run --config absent.toml", "absent.toml: No such file"),
         ("evolve --out run --from absent.json", "absent.json: No such file"),
+        ("evolve --out run --world pybullet", "for evaluation only"),
         ("evolve --out run --swap-turns", "none to start from"),
         ("evolve --out .", "holds other files"),
         ("evolve --out pair.json", "is a file"),

@@ -31,16 +31,16 @@ MANOEUVRES = {
 
 
 @jax.jit
-def play(world, start, actions):
+def play(task, start, actions):
     """Poses after each decision, [decisions, 2], and each step's distance moved."""
 
     def decide(bodies, key_and_action):
         key, action = key_and_action
-        bodies, motion = world.step(key, SCENE, bodies, action)
-        return bodies, (world.observe(key, SCENE, bodies)[0], motion.moved)
+        bodies, motion = task.world.step(key, task.rules, SCENE, bodies, action)
+        return bodies, (task.world.observe(key, task.rules, SCENE, bodies)[0], motion.moved)
 
     keys = jax.random.split(KEY, len(actions))
-    return jax.lax.scan(decide, world.reset(SCENE, start), (keys, actions))[1]
+    return jax.lax.scan(decide, task.world.reset(SCENE, start), (keys, actions))[1]
 
 
 @functools.cache
@@ -53,8 +53,8 @@ def courses(world, surface="slippery"):
         starts.append(pose((0.35, -0.3, yaw_a), (0.44, -0.3, yaw_b)))
         actions.append(rng.choice([0, 0, 0, 1, 2, 3, 4], (DECISIONS // 4, 2)).repeat(4, axis=0))
     starts = jax.tree.map(lambda *leaves: jnp.stack(leaves), *starts)
-    physics = forage.make_task(world, surface=surface).world
-    results = jax.device_get(jax.vmap(play, (None, 0, 0))(physics, starts, np.stack(actions)))
+    task = forage.make_task(world, surface=surface)
+    results = jax.device_get(jax.vmap(play, (None, 0, 0))(task, starts, np.stack(actions)))
     index = {name: place for place, name in enumerate(MANOEUVRES)}
     index["random"] = slice(len(MANOEUVRES), None)
     return {name: jax.tree.map(lambda x, at=at: x[at], results) for name, at in index.items()}
@@ -91,7 +91,7 @@ def test_a_thin_wall_stops_the_hull(world):
 
 
 @physical
-def test_a_wheel_turns_a_glancing_robot_along_a_slippery_wall_and_into_a_grippy_one(world):
+def test_a_wheel_turns_a_glancing_robot_along_a_wall_unless_it_is_grippy(world):
     slippery, grippy = (
         courses(world, surface)["glancing"][0] for surface in ("slippery", "grippy")
     )
@@ -132,7 +132,7 @@ def test_random_actions_never_enter_a_wall_or_the_partner(world, surface):
 
 
 def grid_step(a, b, actions, rules="default"):
-    course, _ = play(forage.make_task("grid", rules).world, pose(a, b), jnp.array([actions]))
+    course, _ = play(forage.make_task("grid", rules), pose(a, b), jnp.array([actions]))
     return np.stack([course.x[0], course.y[0], course.yaw[0]], axis=1)
 
 
@@ -166,8 +166,8 @@ def test_taking_turns_lets_a_move_first():
 
 def test_published_grid_rays_see_the_partner_in_whole_pixels_with_noise():
     robots = pose((0.74 - 54.5 * PIXEL, 0, 0), (0.74 - 54.5 * PIXEL, 32.8 * PIXEL, 0))
-    world = forage.make_task("grid", "published").world
+    task = forage.make_task("grid", "published")
     keys = jax.random.split(KEY, 4000)
-    readings = jax.vmap(lambda key: world.observe(key, SCENE, robots)[1][0])(keys)
+    readings = jax.vmap(lambda key: task.world.observe(key, task.rules, SCENE, robots)[1][0])(keys)
     np.testing.assert_allclose(readings.mean(axis=0)[::2][:2], [0.5, 0.8], atol=0.002)
     assert readings[:, 0].std() == pytest.approx(0.03, rel=0.05)

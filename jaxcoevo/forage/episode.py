@@ -1,6 +1,7 @@
 """One episode in any world: `Task.reset`, `Task.think` and `Task.step`."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -86,6 +87,10 @@ class Task(struct.PyTreeNode):
     rules: Rules
     controller: GRUController = struct.field(pytree_node=False, default=GRUController())
 
+    def change(self, **sections: Mapping[str, Any]) -> Self:
+        """Return a copy with unchecked changes of rule: `task.change(senses={"muted": True})`."""
+        return self.replace(rules=self.rules.change(**sections))
+
     def random_pair(self, key: Array) -> Pair:
         """Draw both robots' parameters."""
         example = self.controller.initial_memory(), jnp.zeros(INPUTS), self.rules.network
@@ -163,7 +168,7 @@ class Task(struct.PyTreeNode):
             chance_instincts,
         )
         bodies, motion = self.world.step(
-            key_world, scene, episode.bodies, _reorder(setting.swapped, action)
+            key_world, self.rules, scene, episode.bodies, _reorder(setting.swapped, action)
         )
         pose, inputs = self._look(key_rays, setting, bodies, action, chance_signal)
         # The key is left out: it does not change, and only plain arrays can join an episode axis.
@@ -174,7 +179,8 @@ class Task(struct.PyTreeNode):
     def _look(
         self, key: Array, setting: Setting, bodies: Any, action: Array, chance: Array
     ) -> tuple[Pose, Array]:
-        pose, proximity = _reorder(setting.swapped, self.world.observe(key, setting.scene, bodies))
+        seen = self.world.observe(key, self.rules, setting.scene, bodies)
+        pose, proximity = _reorder(setting.swapped, seen)
         signalling = action == Action.SIGNAL
         return pose, sense(self.rules.senses, setting.scene, pose, proximity, signalling, chance)
 
@@ -183,8 +189,7 @@ def make_task(
     world: str = "planar", rules: RuleChoice = "default", surface: str = "slippery"
 ) -> Task:
     """Build a task from names, checking them. `rules` may also be a table, as in a config file."""
-    resolved = make_rules(rules, world)
-    return Task(make_world(world, resolved, surface), resolved)
+    return Task(make_world(world, surface), make_rules(rules, world))
 
 
 @episodes_last

@@ -140,7 +140,7 @@ def evaluate(
 
     task = make_task(chosen.world, chosen.rules, chosen.surface)
     if chosen.mute:
-        task = task.replace(rules=task.rules.change(senses={"muted": True}))
+        task = task.change(senses={"muted": True})
     usual_arena = (
         PAPER_2D_EVALUATION if is_paper_2d(chosen.rules, chosen.world) else "random_obstacles"
     )

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,10 +40,16 @@ def episodes_last(function: F) -> F:
 
     @functools.wraps(function)
     def one_episode(*args: Any) -> Any:
-        results = batched(*jax.tree.map(lambda leaf: jnp.asarray(leaf)[..., None], args))
-        return jax.tree.map(lambda leaf: leaf.squeeze(-1), results)
+        results = batched(*jax.tree.map(lambda leaf: _in_32_bits(leaf)[..., None], args))
+        return jax.tree.map(lambda leaf: _in_32_bits(leaf).squeeze(-1), results)
 
     return cast(F, one_episode)
+
+
+def _in_32_bits(leaf: Any) -> Array:
+    """Fix a value's type, so that Python numbers and 64-bit mode never change a state's."""
+    dtype = np.dtype(jnp.result_type(leaf))
+    return jnp.asarray(leaf, {"f": jnp.float32, "i": jnp.int32}.get(dtype.kind, dtype))
 
 
 def stored(values: T) -> T:

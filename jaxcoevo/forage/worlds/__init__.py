@@ -3,7 +3,6 @@
 import importlib.util
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.worlds.base import World
 from jaxcoevo.forage.worlds.bullet import BulletWorld
 from jaxcoevo.forage.worlds.grid import GridWorld
@@ -15,18 +14,18 @@ JAX_WORLDS = ("grid", "planar", "mjx")
 WORLDS = (*JAX_WORLDS, "pybullet")
 
 
-def make_world(name: str, rules: Rules, surface: str = "slippery") -> World:
-    """Build a world. `grid` takes its motion from `rules`; the others take a surface."""
+def make_world(name: str, surface: str = "slippery") -> World:
+    """Build a world. `grid` has no surface, and ignores it."""
     if surface not in SURFACES:
         raise InputError(f"unknown surface {surface!r}; {suggest(surface, SURFACES)}")
     if name == "grid":
-        return GridWorld(rules.grid)
+        return GridWorld()
     if name == "planar":
         return PlanarWorld(SURFACES[surface])
     if name == "mjx":
         from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
 
-        return MjxWorld(SURFACES[surface], frictional=SURFACES[surface].friction > 0)
+        return MjxWorld(SURFACES[surface])
     if name == "pybullet":
         if not importlib.util.find_spec("pybullet"):
             raise InputError("the pybullet world needs PyBullet: pip install pybullet")

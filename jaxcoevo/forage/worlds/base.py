@@ -6,6 +6,7 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.forage.geometry import Pose
+from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
 
 
@@ -40,8 +41,10 @@ class World(Protocol):
     def reset(self, scene: Scene, start: Pose) -> Any:
         """Return the bodies at rest at `start`."""
 
-    def step(self, key: Array, scene: Scene, bodies: Any, action: Array) -> tuple[Any, Motion]:
+    def step(
+        self, key: Array, rules: Rules, scene: Scene, bodies: Any, action: Array
+    ) -> tuple[Any, Motion]:
         """Carry out one decision's actions, [2]."""
 
-    def observe(self, key: Array, scene: Scene, bodies: Any) -> tuple[Pose, Array]:
+    def observe(self, key: Array, rules: Rules, scene: Scene, bodies: Any) -> tuple[Pose, Array]:
         """Return the poses and the rays' proximities, [2, 8], each from 0 to 1."""

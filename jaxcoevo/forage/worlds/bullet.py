@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxcoevo.forage.geometry import RAYS, Pose
 from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion
@@ -40,11 +41,13 @@ class BulletWorld(struct.PyTreeNode):
     def reset(self, scene: Scene, start: Pose) -> Array:
         return _reset(self.surface, scene, jnp.stack([start.x, start.y, start.yaw], axis=1))
 
-    def step(self, key: Array, scene: Scene, bodies: Array, action: Array) -> tuple[Array, Motion]:
+    def step(
+        self, key: Array, rules: Rules, scene: Scene, bodies: Array, action: Array
+    ) -> tuple[Array, Motion]:
         view, at_food, moved = _step(scene, jnp.stack(robot.rim_speeds(action), axis=1), bodies)
         return view, robot.motion_of(action, at_food, moved)
 
-    def observe(self, key: Array, scene: Scene, bodies: Array) -> tuple[Pose, Array]:
+    def observe(self, key: Array, rules: Rules, scene: Scene, bodies: Array) -> tuple[Pose, Array]:
         return Pose(*bodies[:, :3].T), bodies[:, 3:]
 
 

@@ -47,7 +47,7 @@ class BulletEngine:
         client.setGravity(0, 0, -robot.GRAVITY)
         client.setTimeStep(robot.TIME_STEP)
         client.loadURDF(f"{pybullet_data.getDataPath()}/plane.urdf")
-        material = {"lateralFriction": surface.friction, "restitution": surface.restitution}
+        material = {"lateralFriction": surface.friction or 0, "restitution": surface.restitution}
         for x, y, *half_size in _boxes(scene):
             shape = client.createCollisionShape(
                 pybullet.GEOM_BOX, halfExtents=[*half_size, _WALL_HEIGHT / 2]

@@ -9,7 +9,9 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.forage.geometry import Box, rotate, select, signed_distance, with_sign
-from jaxcoevo.forage.worlds.robot import HULL_RADIUS, WHEEL_RADIUS, WHEEL_REACH
+from jaxcoevo.forage.worlds.robot import HULL_RADIUS, WHEEL_REACH
+
+_WHEEL_TIP = 0.0204  # ahead of the axle: under the radius, since the edges are rounded
 
 
 class Contact(struct.PyTreeNode):
@@ -34,12 +36,12 @@ def box_contacts(x: Array, y: Array, cos: Array, sin: Array, box: Box) -> tuple[
     zero = jnp.zeros_like(distance)
     hull = Contact(distance - HULL_RADIUS, forward, left, zero, zero + HULL_RADIUS)
 
-    tip = with_sign(-WHEEL_RADIUS, forward), with_sign(-WHEEL_REACH, left)
+    tip = with_sign(-_WHEEL_TIP, forward), with_sign(-WHEEL_REACH, left)
     tip_x, tip_y = rotate(*tip, cos, sin)
     tip_on_box = (*from_box(x + tip_x, y + tip_y), *tip)
 
     corner = rotate(with_sign(box.half_width, x) - x, with_sign(box.half_height, y) - y, cos, -sin)
-    gap, outward, leftward = signed_distance(*corner, WHEEL_RADIUS, WHEEL_REACH)
+    gap, outward, leftward = signed_distance(*corner, _WHEEL_TIP, WHEEL_REACH)
     corner_on_wheel = (gap, -outward, -leftward, *corner)
 
     gap, forward, left, ahead, aside = select(gap < tip_on_box[0], corner_on_wheel, tip_on_box)

@@ -19,7 +19,7 @@ from jaxcoevo.forage.geometry import (
     ray_directions,
 )
 from jaxcoevo.forage.lanes import episodes_last, stored
-from jaxcoevo.forage.rules import GridRules
+from jaxcoevo.forage.rules import GridRules, Rules
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.worlds.base import Motion
@@ -32,18 +32,18 @@ class GridWorld(struct.PyTreeNode):
     steps_per_decision: ClassVar[int] = 1
     cpu_tile: ClassVar[int] = 256
 
-    rules: GridRules
-
     def reset(self, scene: Scene, start: Pose) -> Pose:
         return start
 
-    def step(self, key: Array, scene: Scene, bodies: Pose, action: Array) -> tuple[Pose, Motion]:
+    def step(
+        self, key: Array, rules: Rules, scene: Scene, bodies: Pose, action: Array
+    ) -> tuple[Pose, Motion]:
         return _move(
-            self.rules, scene, bodies, action, _noise(key, self.rules.partner_noise, (2, 2))
+            rules.grid, scene, bodies, action, _noise(key, rules.grid.partner_noise, (2, 2))
         )
 
-    def observe(self, key: Array, scene: Scene, bodies: Pose) -> tuple[Pose, Array]:
-        return bodies, _see(self.rules, scene, bodies, _noise(key, self.rules.ray_noise, (2, RAYS)))
+    def observe(self, key: Array, rules: Rules, scene: Scene, bodies: Pose) -> tuple[Pose, Array]:
+        return bodies, _see(rules.grid, scene, bodies, _noise(key, rules.grid.ray_noise, (2, RAYS)))
 
 
 def _noise(key: Array, std: float, shape: tuple[int, ...]) -> Array:

@@ -15,6 +15,7 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.forage.geometry import Box, Pose, length
+from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.trigonometry import arctan2, cos_sin
 from jaxcoevo.forage.worlds import robot
@@ -48,8 +49,6 @@ class MjxWorld(struct.PyTreeNode):
     cpu_tile: ClassVar[int] = 32
 
     surface: Surface
-    # Whether the surface has any friction. Contacts without it need a quarter of the constraints.
-    frictional: bool = struct.field(pytree_node=False)
     # PyBullet's wheels have friction 1.5 but carry about half the weight. These carry all of it.
     wheel_friction: float = 0.85
 
@@ -60,11 +59,11 @@ class MjxWorld(struct.PyTreeNode):
         return MjxBodies(jnp.stack(qpos, axis=1), rest, rest)
 
     def step(
-        self, key: Array, scene: Scene, bodies: MjxBodies, action: Array
+        self, key: Array, rules: Rules, scene: Scene, bodies: MjxBodies, action: Array
     ) -> tuple[MjxBodies, Motion]:
-        model, blank, contact_kinds = _load(self.frictional)
+        model, blank, contact_kinds = _load(frictional=self.surface.friction is not None)
         model = _place_boxes(model, robot.nearest_boxes(scene, *bodies.qpos[:, :2].T))
-        friction = self.surface.friction
+        friction = 0.0 if self.surface.friction is None else self.surface.friction
         by_kind = jnp.array([self.wheel_friction, friction, friction**2, friction**2])
         by_pair = jnp.maximum(by_kind[contact_kinds], mujoco.mjMINMU)
         model = model.replace(pair_friction=model.pair_friction.at[:, :2].set(by_pair[:, None]))
@@ -87,7 +86,9 @@ class MjxWorld(struct.PyTreeNode):
         bodies = bodies.replace(qpos=bodies.qpos.at[:, 7:].set(bodies.qpos[:, 7:] % (2 * np.pi)))
         return bodies, robot.motion_of(action, at_food, moved)
 
-    def observe(self, key: Array, scene: Scene, bodies: MjxBodies) -> tuple[Pose, Array]:
+    def observe(
+        self, key: Array, rules: Rules, scene: Scene, bodies: MjxBodies
+    ) -> tuple[Pose, Array]:
         x, y, _, w, i, j, k = bodies.qpos[:, :7].T
         pose = Pose(x, y, arctan2(2 * (w * k + i * j), 1 - 2 * (j * j + k * k)))
         return pose, robot.proximity(scene, pose)

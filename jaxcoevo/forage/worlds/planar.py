@@ -23,6 +23,7 @@ from jaxcoevo.forage.geometry import (
     rotate,
 )
 from jaxcoevo.forage.lanes import episodes_last, stored
+from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.trigonometry import arctan2, cos_sin
 from jaxcoevo.forage.worlds import robot
@@ -31,6 +32,7 @@ from jaxcoevo.forage.worlds.contacts import Contact, box_contacts
 from jaxcoevo.forage.worlds.robot import HALF_TRACK, HULL_RADIUS, TIME_STEP, Surface
 
 # Impulses are divided by the mass throughout, so they are changes of speed.
+_WEIGHT = robot.GRAVITY * TIME_STEP
 _SPIN = robot.MASS / robot.YAW_INERTIA
 _WHEEL_SHARE = 1 / (1 + HALF_TRACK**2 * _SPIN)  # of the mass, as felt at one wheel
 _RECOVERY = 0.2  # the share of an overlap that one step removes
@@ -66,9 +68,16 @@ class PlanarWorld(struct.PyTreeNode):
     cpu_tile: ClassVar[int] = 256
 
     surface: Surface
-    # The chassis rests on the floor too, and each wheel's share of the weight keeps shifting.
-    wheel_load: float = 0.28
-    wheel_load_spread: float = 0.5  # uniform within ± this share of it, anew each decision
+    # The chassis rests on the floor too, so a wheel carries only this share of the weight.
+    wheel_load: float = 0.24
+    load_wander: float = 0.31  # it varies by up to this share of itself, anew each decision
+    # The rest act only on a surface with friction.
+    wheel_rub: float = 0.6  # a spinning wheel rubs a wall partly upwards; this share is level
+    scrape_radius: float = 0.029  # where the floor's friction acts on a turning chassis
+    # Within `hang_gap` of a wall the robot hangs on it, which takes a share of the load off its
+    # wheels: `hang` times the surface's friction.
+    hang: float = 1.7
+    hang_gap: float = 0.0037
 
     def reset(self, scene: Scene, start: Pose) -> PlanarBodies:
         zero = jnp.zeros_like(start.x)
@@ -77,14 +86,15 @@ class PlanarWorld(struct.PyTreeNode):
         return PlanarBodies(start.x, start.y, cos, sin, rest, rest, (zero, zero))
 
     def step(
-        self, key: Array, scene: Scene, bodies: PlanarBodies, action: Array
+        self, key: Array, rules: Rules, scene: Scene, bodies: PlanarBodies, action: Array
     ) -> tuple[PlanarBodies, Motion]:
         shift = jax.random.uniform(key, (2, 2), jnp.float32, -1.0, 1.0)
-        loads = jnp.float32(self.wheel_load * (1 + self.wheel_load_spread * shift))
         boxes = robot.nearest_boxes(scene, bodies.x, bodies.y)
-        return _decision(self.surface, scene, boxes, bodies, action, loads)
+        return _decision(self, scene, boxes, bodies, action, shift)
 
-    def observe(self, key: Array, scene: Scene, bodies: PlanarBodies) -> tuple[Pose, Array]:
+    def observe(
+        self, key: Array, rules: Rules, scene: Scene, bodies: PlanarBodies
+    ) -> tuple[Pose, Array]:
         pose = _pose(bodies)
         return pose, robot.proximity(scene, pose)
 
@@ -96,29 +106,21 @@ def _pose(bodies: PlanarBodies) -> Pose:
 
 @episodes_last
 def _decision(
-    surface: Surface,
+    world: PlanarWorld,
     scene: Scene,
     boxes: tuple[Box, Box],
     bodies: PlanarBodies,
     action: Array,
-    loads: Array,
+    shift: Array,
 ) -> tuple[PlanarBodies, Motion]:
-    """Run one decision's steps. `loads`, [wheel, robot], are shares of the robot's weight."""
+    """Run one decision's steps. `shift`, [wheel, robot] in ±1, is each load's wander."""
     commands = robot.rim_speeds(action)
-    grips = [robot.WHEEL_FRICTION * robot.GRAVITY * TIME_STEP * load for load in loads]
-    drag = surface.friction * robot.GRAVITY * TIME_STEP * greater(1 - loads[0] - loads[1], 0.0)
+    loads = list(world.wheel_load * (1 + world.load_wander * shift))
 
     def step(bodies: PlanarBodies, _: None) -> tuple[PlanarBodies, tuple[Array, Array]]:
         at_food = scene.at_food(bodies.x, bodies.y)
         rims = [speed + robot.ripple(f) for speed, f in zip(commands, bodies.facets, strict=True)]
-        free = _drive(bodies, rims, grips, drag, at_food)
-        velocity = _meet_partner(bodies, free, surface)
-        # The nearest box comes last, so that nothing can push a robot into it.
-        for box in reversed(boxes):
-            hull, wheel = box_contacts(bodies.x, bodies.y, bodies.cos, bodies.sin, box)
-            velocity = _resolve(velocity, wheel, surface.friction**2)
-            velocity = _resolve(velocity, hull, surface.friction**2)
-        velocity = stored(velocity)
+        free, velocity = _solve(world, boxes, bodies, rims, loads, at_food)
         facets = [
             rolled + speed * (TIME_STEP / robot.FACET_LENGTH)
             for rolled, speed in zip(bodies.facets, commands, strict=True)
@@ -137,20 +139,48 @@ def _decision(
     return bodies, robot.motion_of(action, at_food, moved)
 
 
-def _drive(
-    bodies: PlanarBodies, rims: list[Array], grips: list[Array], drag: Array, coasting: Array
-) -> Twist:
-    """Apply the floor's friction: to the chassis, then to each wheel within its circle of grip."""
-    forward, left, turn = bodies.velocity
-    kept = greater(1 - drag * inverse_length(forward, turn * HALF_TRACK), 0.0)
-    kept *= jnp.where(coasting, 1 - robot.COAST_RATE * TIME_STEP, 1.0)
-    forward, turn = forward * kept, turn * kept
+def _solve(
+    world: PlanarWorld,
+    boxes: tuple[Box, Box],
+    bodies: PlanarBodies,
+    rims: list[Array],
+    loads: list[Array],
+    coasting: Array,
+) -> tuple[Twist, Twist]:
+    """Return one step's velocity after the wheels' friction, and after every contact."""
+    nearest, second = (box_contacts(bodies.x, bodies.y, bodies.cos, bodies.sin, b) for b in boxes)
+    friction, on_hull, on_wheel = world.surface.friction, None, None
+    if friction is not None:
+        on_hull, on_wheel = friction**2, friction * robot.WHEEL_FRICTION * world.wheel_rub
+        hangs = lesser(*(contact.gap for contact in nearest)) < world.hang_gap
+        kept = jnp.where(hangs, greater(1 - world.hang * friction, 0.0), 1.0)
+        loads = [kept * load for load in loads]
 
-    push = bodies.push
+    free = _drive(bodies, rims, loads, coasting)
+    velocity = _meet_partner(bodies, free, world.surface)
+    # The nearest box comes last, so that nothing can push a robot into it.
+    for hull, wheel in (second, nearest):
+        velocity = _resolve(_resolve(velocity, wheel, on_wheel), hull, on_hull)
+    velocity = stored(velocity)
+    if friction is None:
+        return free, velocity
+
+    # The chassis scrapes the floor. That only scales the motion, so the contacts still hold.
+    drag = friction * _WEIGHT * greater(1 - loads[0] - loads[1], 0.0)
+    speed = length(velocity.forward, velocity.left)
+    kept = greater(1 - drag * inverse_length(speed, velocity.turn * world.scrape_radius), 0.0)
+    return free, Twist(*(kept * part for part in velocity))
+
+
+def _drive(bodies: PlanarBodies, rims: list[Array], loads: list[Array], coasting: Array) -> Twist:
+    """Apply the floor's friction to each wheel, within its circle of grip."""
+    (forward, left, turn), push = bodies.velocity, bodies.push
+    kept = jnp.where(coasting, 1 - robot.COAST_RATE * TIME_STEP, 1.0)
+    forward, turn = forward * kept, turn * kept
     rolling, across, turning = forward + push.forward, -(left + push.left) / 2, turn + push.turn
-    for offset, rim, grip in zip((-HALF_TRACK, HALF_TRACK), rims, grips, strict=True):
+    for offset, rim, load in zip((-HALF_TRACK, HALF_TRACK), rims, loads, strict=True):
         along = jnp.where(coasting, 0.0, (rim - rolling - offset * turning) * _WHEEL_SHARE)
-        granted = lesser(grip * inverse_length(along, across), 1.0)
+        granted = lesser(robot.WHEEL_FRICTION * _WEIGHT * load * inverse_length(along, across), 1.0)
         forward, left = forward + granted * along, left + granted * across
         turn += granted * along * (offset * _SPIN)
     return Twist(forward, left, turn)
@@ -178,19 +208,26 @@ def _meet_partner(bodies: PlanarBodies, velocity: Twist, surface: Surface) -> Tw
     )
 
 
-def _resolve(velocity: Twist, contact: Contact, friction: float) -> Twist:
+def _resolve(velocity: Twist, contact: Contact, friction: float | None) -> Twist:
     """Stop a contact point's approach, and slow its sliding. No robot is fast enough to bounce."""
     forward, left, turn = velocity
     retreat = forward * contact.forward + left * contact.left + turn * contact.lever
     excess = greater(-retreat - _allowed_approach(contact.gap), 0.0)
     normal = excess / (1 + contact.lever**2 * _SPIN)
+    stopped = Twist(
+        forward + normal * contact.forward,
+        left + normal * contact.left,
+        turn + normal * contact.lever * _SPIN,
+    )
+    if friction is None:
+        return stopped
     sliding = left * contact.forward - forward * contact.left - turn * contact.depth
     limit = friction * normal
     tangent = lesser(greater(-sliding * (1 / (1 + HULL_RADIUS**2 * _SPIN)), -limit), limit)
     return Twist(
-        forward + normal * contact.forward - tangent * contact.left,
-        left + normal * contact.left + tangent * contact.forward,
-        turn + (normal * contact.lever - tangent * contact.depth) * _SPIN,
+        stopped.forward - tangent * contact.left,
+        stopped.left + tangent * contact.forward,
+        stopped.turn - tangent * contact.depth * _SPIN,
     )
 
 

@@ -42,11 +42,11 @@ _WALL_DEPTH = 1.0
 class Surface(struct.PyTreeNode):
     """The material of walls, obstacles and chassis. Two touching bodies' values are multiplied."""
 
-    friction: float
+    friction: float | None  # None is 0, and leaves the work of friction out of the compiled program
     restitution: float
 
 
-SURFACES = {"slippery": Surface(0.0, 0.8), "grippy": Surface(0.35, 0.25)}
+SURFACES = {"slippery": Surface(None, 0.8), "grippy": Surface(0.35, 0.25)}
 
 
 def rim_speeds(action: Array) -> tuple[Array, Array]:
