@@ -62,6 +62,9 @@ def test_evolving_from_a_checkpoint_begins_at_its_level(folder, run, tmp_path):
     run("evolve", "--out", tmp_path, "--from", folder, "--population", 16, "--generations", 1)
     before, after = (pd.read_csv(path / "metrics.csv").navigation for path in (folder, tmp_path))
     assert after[0] > before[:3].max() + 20_000
+    again = ["evolve", "--out", tmp_path, "--population", 16, "--generations", 1, "--from"]
+    run(*again, tmp_path / "founder.json")
+    assert main([*map(str, again), str(tmp_path / "champions/seed_0.json"), "--swap-turns"]) == 2
 
 
 def test_evaluate_takes_an_arena_starts_and_budgets(run, tmp_path):

@@ -143,6 +143,7 @@ def job(score=closeness_to_one, **settings):
         params=GAParams(),
         score=score,
         found=found,
+        founder=None,
         serialise=lambda genome, seed: json.dumps(genome["x"].tolist()),
     )
 
@@ -161,12 +162,12 @@ def test_an_interrupted_then_extended_run_equals_an_unbroken_one(tmp_path):
     whole = driver.run_job(job(), tmp_path / "whole", False)
     assert len(whole.metrics) == 12
     with pytest.raises(KeyboardInterrupt):
-        driver.run_job(job(interrupted), tmp_path / "parts", False)
-    assert len(pd.read_csv(tmp_path / "parts/metrics.csv")) == 4
+        driver.run_job(job(interrupted), tmp_path / "[parts]", False)
+    assert len(pd.read_csv(tmp_path / "[parts]/metrics.csv")) == 4
     for generations in (4, 6, 6):
-        driver.run_job(job(generations=generations), tmp_path / "parts", False)
-    assert results(tmp_path / "parts") == results(tmp_path / "whole")
-    assert sorted(path.name for path in (tmp_path / "parts/checkpoints").iterdir()) == ["4", "6"]
+        driver.run_job(job(generations=generations), tmp_path / "[parts]", False)
+    assert results(tmp_path / "[parts]") == results(tmp_path / "whole")
+    assert sorted(path.name for path in (tmp_path / "[parts]/checkpoints").iterdir()) == ["4", "6"]
 
 
 def test_a_damaged_checkpoint_is_named_and_the_one_before_resumes(tmp_path):
@@ -174,7 +175,7 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_resumes(tmp_path):
         driver.run_job(job(generations=generations), tmp_path, False)
     before = results(tmp_path)
     for file in (tmp_path / "checkpoints/6").rglob("*"):
-        if file.is_file() and file.parent.name == "d":
+        if file.is_file() and file.parent.name == "search.population":
             file.write_bytes(b"")
     with pytest.raises(InputError, match="checkpoints/6: damaged"):
         driver.run_job(job(), tmp_path, False)
@@ -204,3 +205,20 @@ def test_a_folder_refuses_another_job_and_a_second_writer(tmp_path):
     with claim(tmp_path, before[1]), pytest.raises(InputError, match="another process"):
         driver.run_job(job(), tmp_path, False)
     assert (results(tmp_path), read_manifest(tmp_path)) == before
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: shutil.rmtree(folder / "checkpoints"), "checkpoints are gone"),
+        (lambda folder: (folder / "metrics.csv").unlink(), "metrics.csv is gone"),
+        (lambda folder: (folder / "metrics.csv").write_text("generation;seed\n0;0"), "damaged"),
+    ],
+)
+def test_a_folder_that_lost_a_part_is_not_started_over(tmp_path, damage, message):
+    driver.run_job(job(), tmp_path, False)
+    champions = (tmp_path / "champions/seed_0.json").read_text()
+    damage(tmp_path)
+    with pytest.raises(InputError, match=message):
+        driver.run_job(job(generations=8), tmp_path, False)
+    assert (tmp_path / "champions/seed_0.json").read_text() == champions

@@ -21,12 +21,16 @@ def test_the_rule_sets_are_values_of_one_type():
 
 
 def test_a_checkpoint_keeps_its_weights_and_carries_its_changes_to_another_world(pair, tmp_path):
-    rules = {"base": "published", "senses": {"signal_length": 0.2}}
+    rules = {
+        "base": "published",
+        "senses": {"signal_length": 0.2},
+        "network": {"social_boost": 1.0},
+    }
     origin = Origin(world="grid", rules=rules, seed=3)
     forage.save_checkpoint(forage.Checkpoint(pair, origin), tmp_path / "pair.json")
     loaded = forage.load_checkpoint(tmp_path / "pair.json")
     assert_identical(loaded.pair, pair)
-    assert (loaded.origin.world, loaded.origin.portable_rules) == ("grid", rules)
+    assert (loaded.origin.world, loaded.origin.rules) == ("grid", rules)
     assert "senses" in loaded.caveat()
     data = json.loads((tmp_path / "pair.json").read_text())
     assert list(data) == ["brain_a", "brain_b", "type", "agents", "jaxcoevo"]
@@ -38,7 +42,7 @@ def test_the_authors_single_brain_without_w_res_serves_both_robots(pair, tmp_pat
     loaded = forage.load_checkpoint(tmp_path / "old.json")
     np.testing.assert_array_equal(loaded.pair["w_gru"][1], pair["w_gru"][0])
     assert not loaded.pair["w_res"].any()
-    assert loaded.origin.rules == "published" and loaded.caveat() is None
+    assert loaded.origin.rules == {"base": "published"} and loaded.caveat() is None
 
 
 def test_saving_refuses_another_shape_and_someone_elses_file(pair, tmp_path):
@@ -59,13 +63,26 @@ def test_options_win_over_a_config_whose_paths_are_relative_to_it(checkpoint_fil
     )
     plan = plan_run(read_config(tmp_path / "run.toml", {"seeds": 3, "rules": "published"}))
     assert plan.task.rules == PUBLISHED_3D.change(stall={"strict_release": True})
-    assert plan.founders["b_out"].shape == (3, 2, 5)
+    assert (plan.config.seeds, len(plan.founders)) == (3, 1)
     assert plan.record()["arenas"][0]["food_pos"] == [0, 0]
 
 
 def test_changes_without_a_base_apply_to_the_checkpoints_rules(checkpoint_file):
     plan = plan_run({"from": checkpoint_file, "rules": {"senses": {"muted": True}}})
     assert plan.task.rules == PUBLISHED_3D.change(senses={"muted": True})
+
+
+def test_a_table_given_as_a_keyword_is_laid_over_the_files(tmp_path):
+    (tmp_path / "run.toml").write_text('rules = "published"\nga.mutation_std = 0.05')
+    keywords = {"world": "grid", "rules": {"senses": {"muted": True}}, "ga": {"parents": 40}}
+    plan = plan_run(read_config(tmp_path / "run.toml", keywords))
+    assert plan.task.rules == PUBLISHED_2D.change(senses={"muted": True})
+    assert (plan.config.ga.mutation_std, plan.config.ga.parents) == (0.05, 40)
+
+
+def test_the_library_takes_from_as_a_key(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.json"):
+        forage.evolve(tmp_path, **{"from": "absent.json"})
 
 
 def test_unset_sizes_are_the_papers():

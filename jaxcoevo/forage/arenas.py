@@ -210,9 +210,9 @@ def _check_room(arena: Arena, rules: ArenaRules) -> None:
     scene = Scene(arena.floor, arena.obstacles, food.x, food.y, _array(rules.food_radius))
     free = may_start(arena, area, scene, x, y)
     # B must still find room where A's start leaves it the least.
-    x, y = x[free, None], y[free, None]
-    left_for_b = ((x - x.T) ** 2 + (y - y.T) ** 2 >= rules.start_separation**2).sum(axis=1)
-    if not free.any() or left_for_b.min() < _LEAST_START_SHARE * free.size:
+    points = x[free] + 1j * y[free]
+    left_for_b = [(abs(points - start) >= rules.start_separation).sum() for start in points]
+    if min(left_for_b, default=0) < _LEAST_START_SHARE * free.size:
         raise InputError(
             f"no room to start: under {_LEAST_START_SHARE:.0%} of the floor is clear of the "
             "obstacles, the food and the other robot"

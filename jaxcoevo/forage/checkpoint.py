@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.controller import INPUTS, Action, GRUController, Pair
-from jaxcoevo.forage.rules import changes_in, is_paper_2d, spell_out
+from jaxcoevo.forage.rules import as_table, changes_in, is_paper_2d, merge_changes, spell_out
 from jaxcoevo.inputs import Count, Index, Settings, blame, parse, read_json, suggest
 from jaxcoevo.runs.folder import FORMAT, check_format, read_manifest, write_whole
 
@@ -23,6 +23,7 @@ SHAPES = {
 }
 _BRAINS = ("brain_a", "brain_b")
 _OURS = "jaxcoevo"
+_VALUES = "rule_values"  # every rule, so that the file outlives a change of the defaults
 
 
 class Origin(Settings):
@@ -31,14 +32,9 @@ class Origin(Settings):
     format: Count = FORMAT
     world: str = "planar"
     surface: str = "slippery"
-    rules: str | dict[str, Any] = "published"
+    rules: str | dict[str, Any] = "published"  # a base and changes to it, which hold in any world
     arena: str | dict[str, Any] | None = None  # its first, if it did not train on the usual ones
     seed: Index | None = None
-
-    @property
-    def portable_rules(self) -> dict[str, Any]:
-        """The rules as a base and changes to it, which hold in any world."""
-        return changes_in(self.rules, self.world)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,13 +53,12 @@ class Checkpoint:
             brain: {name: np.asarray(self.pair[name])[robot].tolist() for name in SHAPES}
             for robot, brain in enumerate(_BRAINS)
         }
-        rules = spell_out(self.origin.rules, self.origin.world)
-        ours = self.origin.model_dump() | {"rules": rules}
+        ours = self.origin.model_dump() | {_VALUES: spell_out(self.origin.rules, self.origin.world)}
         return json.dumps(data | {"type": "gru", "agents": 2, _OURS: ours})
 
     def caveat(self) -> str | None:
         """Say how the authors' simulators would treat this pair differently, if they would."""
-        changes = self.origin.portable_rules
+        changes = changes_in(self.origin.rules, self.origin.world)
         if changes["base"] != "published":
             return (
                 "this pair evolved under the default rules; the authors' simulators apply the "
@@ -93,11 +88,7 @@ def load_checkpoint(path: str | Path, seed: int | None = None) -> Checkpoint:
         path = find_champion(path, seed)
     with blame(path):
         data = read_json(path)
-        ours = data.pop(_OURS, {})
-        if isinstance(ours, dict):
-            check_format(ours)
-        origin = parse(Origin, ours, prefix=(_OURS,))
-        spell_out(origin.rules, origin.world)
+        origin = _read_origin(data.pop(_OURS, {}))
         if seed not in (None, origin.seed):
             raise InputError(f"holds one pair, which is not the champion of seed {seed}")
         return Checkpoint(_read_pair(data), origin)
@@ -120,6 +111,16 @@ def _is_export(path: Path) -> bool:
         return read_json(path).keys() >= {_OURS, *_BRAINS}
     except InputError:
         return False
+
+
+def _read_origin(ours: Any) -> Origin:
+    if not isinstance(ours, dict):
+        raise InputError(f"{_OURS} is not an object")
+    check_format(ours)
+    values = ours.pop(_VALUES, None)
+    origin = parse(Origin, ours, prefix=(_OURS,))
+    rules = merge_changes(changes_in(values or origin.rules, origin.world), as_table(origin.rules))
+    return origin.model_copy(update={"rules": rules})
 
 
 def _read_pair(data: dict[str, Any]) -> Pair:

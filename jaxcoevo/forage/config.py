@@ -17,13 +17,21 @@ from jaxcoevo.forage.arenas import (
     load_arena,
     self_contained,
 )
-from jaxcoevo.forage.checkpoint import SHAPES, Origin, load_checkpoint
-from jaxcoevo.forage.controller import Pair, swap_turns
+from jaxcoevo.forage.checkpoint import SHAPES, Checkpoint, Origin, load_checkpoint
+from jaxcoevo.forage.controller import swap_turns
 from jaxcoevo.forage.episode import Task, make_task
-from jaxcoevo.forage.rules import RuleChoice, is_paper_2d, make_rules, over_inherited, spell_out
+from jaxcoevo.forage.rules import (
+    RuleChoice,
+    as_table,
+    is_paper_2d,
+    make_rules,
+    merge_changes,
+    over_inherited,
+    spell_out,
+)
 from jaxcoevo.forage.scene import Arena
-from jaxcoevo.inputs import Count, blame, parse, read_toml
-from jaxcoevo.runs.settings import RunSettings
+from jaxcoevo.inputs import blame, parse, read_toml
+from jaxcoevo.runs.settings import RunSettings, Tile
 
 _PAPER_2D_POPULATION = 128
 
@@ -39,7 +47,7 @@ class EvolveConfig(RunSettings):
     arenas: Arenas | None = None
     checkpoint: Annotated[Path | None, Field(alias="from")] = None
     swap_turns: StrictBool = False
-    tile: Annotated[Count, Field(le=2**20)] | None = None
+    tile: Tile | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +57,7 @@ class Plan:
     config: EvolveConfig
     task: Task
     arenas: list[Arena]
-    founders: Pair | None  # leaves [seeds, 2, ...]; None to start from scratch
+    founders: list[Checkpoint]  # none to start from scratch, one for all seeds, or one for each
 
     def record(self) -> dict[str, Any]:
         """Return all that decides the run's results, with every default written out."""
@@ -58,9 +66,10 @@ class Plan:
         values["ga"] |= dataclasses.asdict(config.ga.params(config.population))
         values["rules"] = spell_out(config.rules, config.world)
         values["arenas"] = config.arenas or usual_arenas(config.rules, config.world)
-        if self.founders is None:
+        if not self.founders:
             return values | {"from": None}
-        genes = b"".join(np.asarray(self.founders[name], "<f4").tobytes() for name in SHAPES)
+        weights = [founder.pair[name] for founder in self.founders for name in SHAPES]
+        genes = b"".join(np.asarray(part, "<f4").tobytes() for part in weights)
         return values | {"from": f"sha256:{hashlib.sha256(genes).hexdigest()}"}
 
     def origin(self, seed: int) -> Origin:
@@ -92,9 +101,9 @@ def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[s
         if "test_arena" in values:
             values["test_arena"] = beside(values["test_arena"])
     given = {key: value for key, value in overrides.items() if value is not None}
-    if isinstance(given.get("rules"), str) and isinstance(values.get("rules"), dict):
-        given["rules"] = values["rules"] | {"base": given["rules"]}
-    return values | given
+    if "rules" in given and "rules" in values:
+        given["rules"] = merge_changes(as_table(values["rules"]), as_table(given["rules"]))
+    return merge_changes(values, given)
 
 
 def usual_arenas(rules: RuleChoice, world: str) -> list[str]:
@@ -110,18 +119,17 @@ def arena_for(choice: Any, rules: RuleChoice, world: str) -> Arena:
 
 def plan_run(values: Mapping[str, Any]) -> Plan:
     """Check a run's settings and read its files. Nothing is compiled."""
-    config, founders = parse(EvolveConfig, values), None
-    if config.checkpoint is not None:
-        checkpoint = load_checkpoint(config.checkpoint)
-        origin = checkpoint.origin
-        rules = over_inherited(values.get("rules", {}), origin.portable_rules)
-        values = {"world": origin.world, "surface": origin.surface, **values, "rules": rules}
-        config = parse(EvolveConfig, values)
-        pair = swap_turns(checkpoint.pair) if config.swap_turns else checkpoint.pair
-        founders = {name: np.stack([weights] * config.seeds) for name, weights in pair.items()}
-    elif config.swap_turns:
-        raise InputError("swap_turns changes a checkpoint, but there is none to start from")
-
+    start, checkpoint = values.get("from"), None
+    if isinstance(start, str | Path):
+        checkpoint = load_checkpoint(start)
+        values = _inherit(values, checkpoint.origin)
+    if is_paper_2d(values.get("rules", "default"), values.get("world", "")):
+        values = {"population": _PAPER_2D_POPULATION, **values}
+    config = parse(EvolveConfig, values)
+    if config.swap_turns:
+        if checkpoint is None:
+            raise InputError("swap_turns changes a checkpoint, but there is none to start from")
+        checkpoint = dataclasses.replace(checkpoint, pair=swap_turns(checkpoint.pair))
     if config.world == "pybullet":
         raise InputError("the pybullet world is for evaluation only; evolve in planar or mjx")
     task = make_task(config.world, config.rules, config.surface)
@@ -130,7 +138,13 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
     if task.rules.training.episodes < len(arenas):
         raise InputError(f"rules.training.episodes is fewer than the {len(arenas)} arenas")
     if config.arenas:
-        values = {**values, "arenas": [self_contained(choice) for choice in choices]}
-    if is_paper_2d(config.rules, config.world):
-        values = {"population": _PAPER_2D_POPULATION, **values}
-    return Plan(parse(EvolveConfig, values), task, arenas, founders)
+        config = config.model_copy(update={"arenas": [self_contained(c) for c in choices]})
+    return Plan(config, task, arenas, [] if checkpoint is None else [checkpoint])
+
+
+def _inherit(values: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
+    """Take unset conditions from a checkpoint. Sizes, episodes among them, are not conditions."""
+    rules = as_table(origin.rules)
+    rules["training"] = {k: v for k, v in rules.get("training", {}).items() if k != "episodes"}
+    rules = over_inherited(values.get("rules", {}), rules)
+    return {"world": origin.world, "surface": origin.surface, **values, "rules": rules}

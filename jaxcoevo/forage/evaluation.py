@@ -17,12 +17,13 @@ from jaxcoevo.forage.controller import Pair, swap_turns
 from jaxcoevo.forage.episode import Outcome, Task, make_task
 from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.play import default_tile, episode_keys, rollout
-from jaxcoevo.forage.rules import MAX_STEPS, changes_in, is_paper_2d, over_inherited
+from jaxcoevo.forage.rules import MAX_STEPS, as_table, changes_in, is_paper_2d, over_inherited
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.starts import load_starts
 from jaxcoevo.inputs import Count, Index, Settings, parse
 from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.runs.settings import Tile
 
 MAX_EPISODES = 10_000_000
 
@@ -48,7 +49,7 @@ class EvaluateSettings(Settings):
     starts: Path | None = None
     mute: StrictBool = False
     swap_turns: StrictBool = False
-    tile: Annotated[Count, Field(le=2**20)] | None = None
+    tile: Tile | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,7 +136,7 @@ def evaluate(
     given = {key: value for key, value in settings.items() if value is not None}
     if isinstance(given.get("steps"), int):
         given["steps"] = [given["steps"]]
-    given["rules"] = over_inherited(given.get("rules", {}), origin.portable_rules)
+    given["rules"] = over_inherited(given.get("rules", {}), as_table(origin.rules))
     chosen = parse(EvaluateSettings, inherited | given)
 
     task = make_task(chosen.world, chosen.rules, chosen.surface)

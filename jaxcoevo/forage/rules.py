@@ -238,11 +238,16 @@ def over_inherited(given: Any, inherited: Mapping[str, Any]) -> Any:
     return given
 
 
-def base_of(choice: RuleChoice) -> str:
-    """Return the name of the rule set that `choice` starts from."""
+def as_table(choice: RuleChoice) -> dict[str, Any]:
+    """Return `choice` as a table, in which a rule set's name stands under "base"."""
     if not isinstance(choice, str | Mapping):
         raise InputError(f"rules: should be a name or a table (got {choice!r:.60})")
-    base = choice if isinstance(choice, str) else choice.get("base", "default")
+    return {"base": choice} if isinstance(choice, str) else dict(choice)
+
+
+def base_of(choice: RuleChoice) -> str:
+    """Return the name of the rule set that `choice` starts from."""
+    base = as_table(choice).get("base", "default")
     if base not in RULE_SETS:
         raise InputError(f"unknown rules {base!r}; {suggest(str(base), RULE_SETS)}")
     return base
@@ -254,7 +259,7 @@ def is_paper_2d(choice: RuleChoice, world: str) -> bool:
 
 
 def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a table of rules with `changes` laid over it, section by section."""
+    """Return a table with `changes` laid over it, section by section."""
     merged = {**table, **changes}
     for section in table.keys() & changes.keys():
         if isinstance(table[section], Mapping) and isinstance(changes[section], Mapping):
@@ -270,9 +275,8 @@ def make_rules(choice: RuleChoice = "default", world: str = "planar") -> Rules:
     """
     published = PUBLISHED_2D if is_paper_2d(choice, world) else PUBLISHED_3D
     values = dataclasses.asdict(DEFAULT if base_of(choice) == "default" else published)
-    if not isinstance(choice, str):
-        values = merge_changes(values, choice)
-        values.pop("base", None)
+    values = merge_changes(values, as_table(choice))
+    values.pop("base", None)
     rules = parse(Rules, values, prefix=("rules",))
     if rules.stall.free_needed > rules.stall.window:
         raise InputError("rules.stall.free_needed exceeds rules.stall.window: no stall could end")

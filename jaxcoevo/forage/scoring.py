@@ -82,7 +82,7 @@ def _score_tile(shared: Any, members: tuple[Pair, Array], real: Array) -> Scores
             jax.random.fold_in(key, index),
             jax.tree.map(lambda leaf: leaf[which], arenas),
             budget * real,
-            swapped=training.swap_bodies & (visit % 3 == 1),
+            swapped=training.swap_bodies & ((visit + which) % 3 == 1),
             anti_fixation=anti_fixation,
         )
 

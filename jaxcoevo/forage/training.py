@@ -31,7 +31,7 @@ def evolve(
     `settings` are the keys of a config file, and win over the file `config`. `checkpoint` is the
     key `from`: a file or run folder to start from.
     """
-    plan = plan_run(read_config(config, settings | {"from": checkpoint}))
+    plan = plan_run(read_config(config, {"from": checkpoint} | settings))
     return run_plan(plan, Path(out), progress)
 
 
@@ -46,9 +46,11 @@ def run_plan(plan: Plan, folder: Path, progress: bool, label: str = "Evolving") 
 
     def found(seed: jax.Array) -> Pair:
         key = stream(seed, Purpose.FOUND)
-        if plan.founders is None:
+        if not plan.founders:
             return scatter(key, blank, config.population, config.ga.initial_std, keep_centre=False)
-        pair = jax.tree.map(lambda leaf: jnp.asarray(leaf)[seed - config.first_seed], plan.founders)
+        index = (seed - config.first_seed) % len(plan.founders)
+        pairs = [founder.pair for founder in plan.founders]
+        pair = jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves))[index], *pairs)
         return scatter(key, pair, config.population, config.ga.checkpoint_std, keep_centre=True)
 
     score = make_scorer(plan.task, plan.arenas, config.tile, jax.local_devices())
@@ -63,6 +65,7 @@ def run_plan(plan: Plan, folder: Path, progress: bool, label: str = "Evolving") 
         params=config.ga.params(config.population),
         score=score,
         found=found,
+        founder=plan.founders[0].to_json() if len(plan.founders) == 1 else None,
         serialise=lambda pair, seed: Checkpoint(pair, plan.origin(seed)).to_json(),
     )
     return run_job(job, folder, progress)

@@ -15,11 +15,10 @@ from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
 from jaxcoevo.forage.config import Arenas, Plan, arena_for, plan_run, read_config
 from jaxcoevo.forage.evaluation import Episodes, Steps, evaluate
 from jaxcoevo.forage.play import episode_keys, record
-from jaxcoevo.forage.rules import base_of, merge_changes
+from jaxcoevo.forage.rules import as_table, base_of, merge_changes
 from jaxcoevo.forage.training import run_plan
-from jaxcoevo.forage.transfer_files import PATHS, STAGES, median_seed, tests_path
+from jaxcoevo.forage.transfer_files import PATHS, STAGES, median_seed, tested_worlds, tests_path
 from jaxcoevo.forage.transfer_report import write_report
-from jaxcoevo.forage.worlds import JAX_WORLDS
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.inputs import Count, Index, parse
 from jaxcoevo.runs.folder import Manifest, claim
@@ -70,8 +69,7 @@ def study(
         folder, Manifest(kind="study", domain="forage", config=chosen.model_dump(mode="json"))
     ):
         run_plan(grid, folder / "grid", progress, "1/3 Evolving")
-        carried = [load_checkpoint(folder / "grid", seed).pair for seed in chosen.seed_list]
-        founders = jax.tree.map(lambda *leaves: np.stack(leaves), *carried)
+        founders = [load_checkpoint(folder / "grid", seed) for seed in chosen.seed_list]
         transferred = dataclasses.replace(physics, founders=founders)
         run_plan(transferred, folder / "transferred", progress, "2/3 Evolving on")
         run_plan(physics, folder / "scratch", progress, "3/3 Evolving from scratch")
@@ -80,9 +78,8 @@ def study(
             (stage, seed): load_checkpoint(folder / stage, seed)
             for stage, seed in itertools.product(STAGES, chosen.seed_list)
         }
-        for world in JAX_WORLDS:
-            wanted = world != "mjx" or chosen.mjx_episodes
-            if wanted and not tests_path(folder, world).exists():
+        for world in tested_worlds(chosen.mjx_episodes):
+            if not tests_path(folder, world).exists():
                 write_table(tests_path(folder, world), _test(chosen, champions, world, progress))
         if not (folder / PATHS).exists():
             tests = read_table(tests_path(folder, "planar"))
@@ -100,7 +97,7 @@ def _with_quick_sizes(values: dict[str, Any]) -> dict[str, Any]:
         return values
     episodes = max(len(arenas) if isinstance(arenas, list) else 0, _QUICK_EPISODES)
     quick = {"base": "default", "training": {"episodes": episodes}}
-    rules = quick if isinstance(rules, str) else merge_changes(quick, rules)
+    rules = merge_changes(quick, as_table(rules))
     return {"population": _QUICK_POPULATION, **values, "rules": rules}
 
 
@@ -117,7 +114,6 @@ def _test(
             outcome = evaluate(
                 champions[stage, seed],
                 world=world,
-                rules=config.rules,
                 arena=config.test_arena,
                 steps=steps,
                 episodes=episodes,

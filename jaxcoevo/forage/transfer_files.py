@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxcoevo.forage.worlds import JAX_WORLDS
+
 # Each stage's run folder, and its name in the report.
 STAGES = {
     "grid": "Evolved in grid",
@@ -12,6 +14,10 @@ STAGES = {
 }
 PATHS = "paths.csv"
 REPORT = "report.html"
+
+
+def tested_worlds(mjx_episodes: int) -> list[str]:
+    return [world for world in JAX_WORLDS if world != "mjx" or mjx_episodes]
 
 
 def tests_path(folder: Path, world: str) -> Path:

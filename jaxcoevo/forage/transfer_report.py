@@ -10,8 +10,14 @@ from jaxcoevo.forage.config import arena_for
 from jaxcoevo.forage.drawing import draw_arena, draw_path, path_legend
 from jaxcoevo.forage.evaluation import arena_name
 from jaxcoevo.forage.rules import base_of, make_rules
-from jaxcoevo.forage.transfer_files import PATHS, REPORT, STAGES, champion_success, tests_path
-from jaxcoevo.forage.worlds import JAX_WORLDS
+from jaxcoevo.forage.transfer_files import (
+    PATHS,
+    REPORT,
+    STAGES,
+    champion_success,
+    tested_worlds,
+    tests_path,
+)
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.report.figures import COLOURS, draw_curves, learning_curves, panels
 from jaxcoevo.report.page import Section, render_page
@@ -32,7 +38,7 @@ def write_report(folder: Path) -> Path:
 def study_page(folder: Path) -> str:
     """Return the HTML of a finished study's report."""
     config = read_manifest(folder).config
-    worlds = [world for world in JAX_WORLDS if world != "mjx" or config["mjx_episodes"]]
+    worlds = tested_worlds(config["mjx_episodes"])
     tests = {world: read_table(tests_path(folder, world)) for world in worlds}
     runs = {label: read_table(folder / stage / METRICS) for stage, label in STAGES.items()}
     sections = [
@@ -109,7 +115,8 @@ def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     }
     method = (
         "Each run on its training episodes, in the world where it evolved. All but the first panel "
-        f"are means over the population; the four terms add up to fitness. {CURVES_METHOD}"
+        "are means over the population, and the four terms are the components of fitness. "
+        + CURVES_METHOD
     )
     return Section("Learning curves", [method], figure=learning_curves(runs, titles))
 

@@ -18,7 +18,7 @@ import jaxcoevo
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve import EvolutionState, Scorer, choose_champions, initial_state, next_generation
 from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import Manifest, claim, write_manifest, write_whole
+from jaxcoevo.runs.folder import FOUNDER, Manifest, claim, write_manifest, write_whole
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.settings import RunSettings
 from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
@@ -42,6 +42,7 @@ class Job:
     params: Any
     score: Scorer
     found: Callable[[jax.Array], Any]  # a seed's first population
+    founder: str | None  # the checkpoint that all seeds start from, as a file's text
     serialise: Callable[[Any, int], str]  # a champion and its seed, as a file's text
 
     @functools.cached_property
@@ -61,23 +62,26 @@ class Run:
 def run_job(job: Job, folder: Path, progress: bool) -> Run:
     """Run `job` in `folder`, going on from whatever an earlier call left there."""
     wanted = Manifest(kind="run", domain=job.domain, config=job.config)
-    options = ocp.CheckpointManagerOptions(
-        max_to_keep=CHECKPOINTS_KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
-    )
     with (
         claim(folder, wanted, may_change={"generations"}) as manifest,
-        ocp.CheckpointManager(folder.resolve() / "checkpoints", options=options) as checkpoints,
+        _open_checkpoints(folder) as checkpoints,
     ):
         done, target = checkpoints.latest_step() or 0, job.settings.generations
         if done > target:
             raise InputError(f"{folder}: already has {done} generations, more than {target}")
+        if done and not (folder / METRICS).exists():
+            raise InputError(f"{folder}: its {METRICS} is gone, so it cannot go on")
+        if not done and (folder / CHAMPIONS).exists():
+            raise InputError(f"{folder}: its checkpoints are gone, so it cannot go on")
         state = _start(job, checkpoints)
+        if job.founder and not done:
+            write_whole(folder / FOUNDER, job.founder)
         write_manifest(folder, _with_environment(manifest, job, done))
         if done < target:
             state = _evolve(job, state, folder, checkpoints, progress)
         if (
             not (folder / CHAMPIONS).exists()
-            or read_table(folder / CHAMPIONS).generation[0] < target
+            or read_table(folder / CHAMPIONS).generation[0] != target
         ):
             _save_champions(job, state, folder)
     run = Run(folder, read_table(folder / METRICS), read_table(folder / CHAMPIONS))
@@ -86,6 +90,16 @@ def run_job(job: Job, folder: Path, progress: bool) -> Run:
             "%s: %d episodes were not finite; their members ranked worst", folder, non_finite
         )
     return run
+
+
+def _open_checkpoints(folder: Path) -> ocp.CheckpointManager:
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=CHECKPOINTS_KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
+    )
+    # Orbax's default store, OCDBT, writes unreadable checkpoints under a path with [brackets].
+    handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False)
+    path = folder.resolve() / "checkpoints"
+    return ocp.CheckpointManager(path, options=options, item_handlers=handler)
 
 
 def _start(job: Job, checkpoints: ocp.CheckpointManager) -> EvolutionState:
@@ -100,7 +114,7 @@ def _start(job: Job, checkpoints: ocp.CheckpointManager) -> EvolutionState:
         return fresh()
     blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(fresh))
     try:
-        saved = checkpoints.restore(checkpoints.latest_step(), args=ocp.args.StandardRestore(blank))
+        saved = checkpoints.restore(checkpoints.latest_step(), args=ocp.args.PyTreeRestore(blank))
     except Exception as error:  # Orbax and its storage layer raise many kinds
         newest = f"{checkpoints.directory}/{checkpoints.latest_step()}"
         raise InputError(f"{newest}: damaged; remove it to resume from the one before") from error
@@ -136,7 +150,7 @@ def _evolve(
             table = pd.concat(tables).drop_duplicates(["generation", "seed"], keep="last")
             tables[:] = [table[table.generation < generation].sort_values(["generation", "seed"])]
             write_table(folder / METRICS, tables[0])
-            checkpoints.save(generation, args=ocp.args.StandardSave(jax.device_get(state)))
+            checkpoints.save(generation, args=ocp.args.PyTreeSave(jax.device_get(state)))
 
     saved_at = time.monotonic()
     with progress_bar(job.label, target, "gen", progress, done) as bar:

@@ -12,6 +12,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Count, Settings, blame, parse, read_json
 
 FORMAT = 1
+FOUNDER = "founder.json"
 _MANIFEST = "manifest.json"
 _LOCK = ".lock"
 _PARTIAL = ".partial"
@@ -91,6 +92,11 @@ def _check_same(stored: Manifest, wanted: Manifest, may_change: Collection[str])
     was, now = dict(flatten(stored.config)), dict(flatten(wanted.config))
     for key in now:
         if key not in may_change and was.get(key) != now[key]:
+            if key == "from" and was.get(key):
+                raise InputError(
+                    f"started from other weights, kept in its {FOUNDER}; name that file with "
+                    "--from to resume it, or choose a new folder"
+                )
             raise InputError(
                 f"holds a {stored.kind} with {key} = {was.get(key)!r:.60}, not {now[key]!r:.60}; "
                 "repeat its settings to resume it, or choose a new folder"

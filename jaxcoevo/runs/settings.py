@@ -13,6 +13,7 @@ MAX_GENERATIONS = 1_000_000
 
 Generations = Annotated[Count, Field(le=MAX_GENERATIONS)]
 ChampionRounds = Annotated[Index, Field(le=1000)]
+Tile = Annotated[Count, Field(le=2**20)]
 Population = Annotated[Count, Field(ge=2)]
 
 _PAPER = GAParams()

@@ -12,18 +12,21 @@ CHAMPIONS = "champions.csv"
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    # Seven digits are all that a 32-bit float holds, and rewriting them changes nothing.
+    # Seven digits are about what a 32-bit float holds, and rewriting them changes nothing.
     write_whole(path, table.to_csv(index=False, float_format="%.7g", lineterminator="\n"))
 
 
 def read_table(path: Path) -> pd.DataFrame:
     """Read a table that a run or a study wrote."""
     try:
-        return pd.read_csv(path)
+        table = pd.read_csv(path)
     except FileNotFoundError:
         raise InputError(f"{path}: not written yet; repeat the command to finish it") from None
     except ValueError as error:
         raise InputError(f"{path}: damaged: {' '.join(str(error).split())}") from None
+    if "seed" not in table or table.empty:
+        raise InputError(f"{path}: damaged: it is not the comma-separated table that was written")
+    return table
 
 
 def champion_path(folder: Path, seed: int) -> Path:
