@@ -39,7 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="default: %(default)s",
     )
-    _add_run_options(add, seeds=4, population="128, or the paper's under the published rules")
+    _add_run_options(add, seeds=4, population="256, or the paper's under the published rules")
     add("--grid-generations", type=int, metavar="G", help="generations in 2D")
     add("--physics-generations", type=int, metavar="G", help="generations of each run in physics")
     add("--mjx-episodes", type=int, metavar="N", help="tests of each champion in mjx; 0 for none")

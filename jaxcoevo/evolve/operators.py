@@ -36,7 +36,9 @@ def breed(key: Array, ranked: Array, params: GAParams) -> Array:
     key_parents, key_crossover, key_mutated, key_mutation = jax.random.split(key, 4)
     members, genes = ranked.shape
     first, second = jax.random.randint(key_parents, (2,), 0, jnp.minimum(params.parents, members))
-    from_first = jax.random.bernoulli(key_crossover, shape=(genes,))
+    # A random bit for each gene; `bernoulli` would draw 32.
+    coins = jax.random.bits(key_crossover, (-(-genes // 8),), jnp.uint8)
+    from_first = jnp.unpackbits(coins, count=genes)
     child = jnp.where(from_first, ranked[first], ranked[second])
     mutated = jax.random.bernoulli(key_mutated, params.mutation_probability)
     noise = jax.random.normal(key_mutation, (genes,), ranked.dtype)

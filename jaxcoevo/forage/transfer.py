@@ -27,7 +27,7 @@ from jaxcoevo.runs.settings import ChampionRounds, Generations, PopulationSettin
 from jaxcoevo.runs.tables import read_table, write_table
 
 _SHARED_KEYS = {*PopulationSettings.model_fields, "rules", "surface", "arenas"}
-_QUICK_POPULATION, _QUICK_EPISODES = 128, 3
+_QUICK_POPULATION, _QUICK_EPISODES = 256, 3
 _DRAWN_EPISODES = 4
 _MJX_TILE = 16  # a champion's few episodes still reach two cores
 
@@ -36,12 +36,12 @@ class StudyConfig(PopulationSettings):
     """The keys of `jaxcoevo study forage`'s config file."""
 
     seeds: Count = 4
-    champion_rounds: ChampionRounds = 10
+    champion_rounds: ChampionRounds = 6
     rules: Any = "default"
     surface: str = "slippery"
     arenas: Arenas | None = None
-    grid_generations: Generations = 60
-    physics_generations: Generations = 60
+    grid_generations: Generations = 40
+    physics_generations: Generations = 45
     test_arena: Any = "random_obstacles"
     test_steps: Annotated[Steps, Field(ge=STEPS_PER_DECISION, le=100_000)] = 6000
     test_episodes: Episodes = 512
