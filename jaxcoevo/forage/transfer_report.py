@@ -27,6 +27,7 @@ from jaxcoevo.runs.summary import CURVES_METHOD, settings_section
 from jaxcoevo.runs.tables import METRICS, read_table
 
 _BUDGET_POINTS = 61
+_SMOOTHING = 5
 
 
 def write_report(folder: Path) -> Path:
@@ -105,6 +106,7 @@ def _transfer(config: dict[str, Any], tests: dict[str, pd.DataFrame]) -> Section
 
 def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     runs = {name: t.assign(success=50 * (t.success_a + t.success_b)) for name, t in runs.items()}
+    runs = {name: _smoothed(table) for name, table in runs.items()}
     titles = {
         "best_fitness": "Best fitness",
         "success": "Success (%)",
@@ -116,9 +118,15 @@ def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     method = (
         "Each run on its training episodes, in the world where it evolved. All but the first panel "
         "are means over the population, and the four terms are the components of fitness. "
+        f"Every generation has new episodes, so values are averaged over {_SMOOTHING} generations. "
         + CURVES_METHOD
     )
     return Section("Learning curves", [method], figure=learning_curves(runs, titles))
+
+
+def _smoothed(metrics: pd.DataFrame) -> pd.DataFrame:
+    by_seed = metrics.set_index("generation").groupby("seed")
+    return by_seed.rolling(_SMOOTHING, center=True, min_periods=1).mean().reset_index()
 
 
 def _budget(config: dict[str, Any], tests: pd.DataFrame) -> Section:

@@ -98,8 +98,14 @@ def _open_checkpoints(folder: Path) -> ocp.CheckpointManager:
     )
     # Orbax's default store, OCDBT, writes unreadable checkpoints under a path with [brackets].
     handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False)
+    logging.getLogger("absl").addFilter(_is_not_about_ocdbt)
     path = folder.resolve() / "checkpoints"
     return ocp.CheckpointManager(path, options=options, item_handlers=handler)
+
+
+def _is_not_about_ocdbt(record: logging.LogRecord) -> bool:
+    """At every save, Orbax warns that it has no OCDBT files to merge."""
+    return "Skipping merge of OCDBT" not in str(record.msg)
 
 
 def _start(job: Job, checkpoints: ocp.CheckpointManager) -> EvolutionState:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.resources
 import io
+import warnings
 from typing import Any, ClassVar
 
 import jax
@@ -75,8 +76,12 @@ class MjxWorld(struct.PyTreeNode):
             driven = (commands + robot.ripple(facets)) / WHEEL_RADIUS
             ctrl = jnp.where(at_food[:, None], old.qvel[:, 6:] * (1 - _COAST_BRAKE), driven)
             flat = {name: value.ravel() for name, value in vars(old).items()}
-            # A GPU's default, reduced precision is too coarse for a robot of this size.
-            with jax.default_matmul_precision("highest"):
+            with (
+                # A GPU's default, reduced precision is too coarse for a robot of this size.
+                jax.default_matmul_precision("highest"),
+                # NumPy 2.6 warns about how MJX builds its index tables.
+                warnings.catch_warnings(action="ignore", category=FutureWarning),
+            ):
                 data = mjx.step(model, blank.replace(ctrl=ctrl.ravel(), **flat))
             new = MjxBodies(*(jnp.float32(getattr(data, name)).reshape(2, -1) for name in flat))
             return new, (at_food, length(*(new.qpos - old.qpos)[:, :2].T))
