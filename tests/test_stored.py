@@ -1,0 +1,25 @@
+"""Run folders that releases wrote. They must open in every later one: never rewrite them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jaxcoevo import forage
+
+STORED = sorted((Path(__file__).parent / "stored").iterdir())
+
+
+@pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
+def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
+    folder = shutil.copytree(stored, tmp_path / "run")
+    champion = forage.load_checkpoint(folder)
+    assert (champion.origin.world, champion.origin.rules) == ("grid", {"base": "default"})
+
+    run = forage.evolve(folder, world="grid", population=2, generations=3)
+    assert run.metrics.generation.tolist() == [0, 1, 2]
+    assert (folder / "metrics.csv").read_text().startswith((stored / "metrics.csv").read_text())
+    # One generation on, the champion is still a close relative of the stored one.
+    genes = [pair["w_gru"].ravel() for pair in (champion.pair, forage.load_checkpoint(folder).pair)]
+    assert np.corrcoef(genes)[0, 1] > 0.4
