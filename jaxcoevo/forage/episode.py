@@ -130,7 +130,7 @@ class Task(struct.PyTreeNode):
         budget = jnp.asarray(steps, jnp.int32)
         setting = Setting(key, scene, budget, jnp.asarray(swapped), jnp.float32(anti_fixation))
         bodies = self.world.reset(scene, _reorder(setting.swapped, start))
-        action = jnp.full(2, Action.FORWARD, jnp.int32)
+        action = jnp.full(2, int(Action.FORWARD), jnp.int32)
         pose, inputs = self._look(key_rays, setting, bodies, action, jnp.zeros(2))
         stall, never, zero = (
             initial_stall(self.rules.stall),
