@@ -91,10 +91,7 @@ def _transfer(config: dict[str, Any], tests: dict[str, pd.DataFrame]) -> Section
     table = {"Champions": list(STAGES.values())}
     for world, results in tests.items():
         success = champion_success(results).both
-        table[f"Tested in {world}"] = [
-            f"{success[s].median():.0f}% ({success[s].min():.0f} to {success[s].max():.0f})"
-            for s in STAGES
-        ]
+        table[f"Tested in {world}"] = [_with_range(success[stage]) for stage in STAGES]
     counts = ", ".join(f"{t.episode.nunique()} in {world}" for world, t in tests.items())
     method = (
         "The median champion's success, with the range over seeds. Test episodes for each "
@@ -104,9 +101,16 @@ def _transfer(config: dict[str, Any], tests: dict[str, pd.DataFrame]) -> Section
     return Section("Transfer", [method], pd.DataFrame(table))
 
 
+def _with_range(success: pd.Series) -> str:
+    spread = f" ({success.min():.0f} to {success.max():.0f})" if len(success) > 1 else ""
+    return f"{success.median():.0f}%{spread}"
+
+
 def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     runs = {name: t.assign(success=50 * (t.success_a + t.success_b)) for name, t in runs.items()}
-    runs = {name: _smoothed(table) for name, table in runs.items()}
+    is_long = min(table.generation.nunique() for table in runs.values()) >= 4 * _SMOOTHING
+    if is_long:
+        runs = {name: _smoothed(table) for name, table in runs.items()}
     titles = {
         "best_fitness": "Best fitness",
         "success": "Success (%)",
@@ -118,7 +122,7 @@ def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     method = (
         "Each run on its training episodes, in the world where it evolved. All but the first panel "
         "are means over the population, and the four terms are the components of fitness. "
-        f"Every generation has new episodes, so values are averaged over {_SMOOTHING} generations. "
+        + (f"Values are averaged over {_SMOOTHING} generations. " if is_long else "")
         + CURVES_METHOD
     )
     return Section("Learning curves", [method], figure=learning_curves(runs, titles))

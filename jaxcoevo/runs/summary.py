@@ -18,7 +18,8 @@ def runs_page(folders: Sequence[Path]) -> str:
     """Return the HTML of the runs' learning curves and settings."""
     manifests = {str(folder): read_manifest(folder) for folder in folders}
     runs = {str(folder): read_table(folder / METRICS) for folder in folders}
-    shared = pd.concat(runs.values(), join="inner").columns.drop(["generation", "seed"])
+    shared = pd.concat(runs.values(), join="inner").columns
+    shared = shared.drop(["generation", "seed", "non_finite_episodes"])
     figure = learning_curves(runs, {name: name.replace("_", " ").capitalize() for name in shared})
     summary = [
         f"{name}: {table.seed.nunique()} seed(s), {table.generation.max() + 1} generations, "
