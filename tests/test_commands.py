@@ -96,9 +96,10 @@ def test_pybullet_and_planar_agree_on_an_open_floor():
 
 def test_evolution_in_mjx_improves_a_small_population(tmp_path):
     rules = {"training": {"episodes": 3, "decisions": 30}}
-    sizes = {"population": 20, "generations": 25, "champion_rounds": 0}
+    sizes = {"seeds": 2, "population": 40, "generations": 30, "champion_rounds": 0}
     metrics = forage.evolve(tmp_path, world="mjx", rules=rules, **sizes).metrics
-    assert metrics.navigation[-5:].mean() > metrics.navigation[:5].mean() + 8000
+    navigation = metrics.groupby("generation").navigation.mean()
+    assert navigation[-5:].mean() > navigation[:5].mean() + 8000
     assert metrics.non_finite_episodes.sum() == 0
 
 
