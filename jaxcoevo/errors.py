@@ -1,4 +1,4 @@
-"""The one error that a user's mistake raises."""
+"""The errors that a caller may want to catch."""
 
 
 class InputError(ValueError):

@@ -3,12 +3,14 @@
 import contextlib
 import difflib
 import functools
+import hashlib
 import json
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
@@ -71,6 +73,43 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}") from None
+
+
+def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a table with `changes` laid over it, section by section."""
+    merged = {**table, **changes}
+    for section in table.keys() & changes.keys():
+        if isinstance(table[section], Mapping) and isinstance(changes[section], Mapping):
+            merged[section] = {**table[section], **changes[section]}
+    return merged
+
+
+def read_settings(kind: type[T], path: str | Path | None, overrides: Mapping[str, Any]) -> T:
+    """Check a TOML file's settings under `overrides`, of which None means unset."""
+    with blame(path):
+        values = {} if path is None else read_toml(Path(path))
+    with blame_config(path, overrides):
+        return parse(kind, merge_changes(values, set_in(overrides)))
+
+
+def set_in(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+@contextlib.contextmanager
+def blame_config(path: str | Path | None, overrides: Mapping[str, Any]) -> Iterator[None]:
+    """Name the config file in a message, unless that is about an option given beside it."""
+    try:
+        yield
+    except InputError as error:
+        if path is None or any(key in str(error) for key in set_in(overrides)):
+            raise
+        raise InputError(f"{path}: {error}") from None
+
+
+def digest_of(arrays: Iterable[Any]) -> str:
+    """A name for these numbers, as 32-bit floats."""
+    return hashlib.sha256(b"".join(np.asarray(a, "<f4").tobytes() for a in arrays)).hexdigest()
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

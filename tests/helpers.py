@@ -38,3 +38,8 @@ def homing_pair():
 
 def assert_identical(first, second):
     jax.tree.map(np.testing.assert_array_equal, first, second)
+
+
+def results(folder):
+    files = [folder / "metrics.csv", folder / "champions.csv", *sorted(folder.glob("champions/*"))]
+    return [file.read_text() for file in files]

@@ -1,36 +1,17 @@
-"""The GA, the loop and run folders, on a domain with no robots in it."""
-
-import dataclasses
-import json
-import shutil
+"""The GA and the loop, on a domain with no robots in it."""
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import KEY, assert_identical
+from sphere import GA, closeness_to_one, found
 
-from jaxcoevo import InputError, evolve
-from jaxcoevo.evolve import GAParams, Scores
+from jaxcoevo import evolve
+from jaxcoevo.evolve import GAParams
 from jaxcoevo.evolve.ga import ElitistGA
-from jaxcoevo.runs import driver
-from jaxcoevo.runs.folder import claim, read_manifest
-from jaxcoevo.runs.settings import RunSettings
 from jaxcoevo.runs.tiles import map_tiles
-
-GENOME = {"x": np.zeros(20, np.float32)}
-GA = ElitistGA(32, GENOME)
-
-
-def closeness_to_one(genomes, trial):
-    fitness = -((genomes["x"] - 1) ** 2).sum(axis=-1)
-    return Scores(fitness, jnp.zeros(fitness.shape, jnp.int32), {"first": genomes["x"][..., 0]})
-
-
-def found(seed):
-    return evolve.scatter(evolve.stream(seed, evolve.Purpose.FOUND), GENOME, 32, 0.5, False)
 
 
 def start(seeds):
@@ -131,94 +112,9 @@ def test_tiles_keep_order_and_mark_their_padding(devices):
     assert result["tile"].tolist() == [4] * 8 + [3] * 3
 
 
-def job(score=closeness_to_one, **settings):
-    chosen = RunSettings(**{"seeds": 2, "generations": 6} | settings)
-    return driver.Job(
-        domain="sphere",
-        label="",
-        settings=chosen,
-        config=chosen.model_dump(),
-        tile=1,
-        implied={},
-        make_search=lambda: (GA, GAParams()),
-        score=score,
-        found=jax.vmap(found),
-        founder=None,
-        serialise=lambda genome, seed: json.dumps(genome["x"].tolist()),
-    )
-
-
-def results(folder):
-    files = [folder / "metrics.csv", folder / "champions.csv", *sorted(folder.glob("champions/*"))]
-    return [file.read_text() for file in files]
-
-
-def test_an_interrupted_then_extended_run_equals_an_unbroken_one(tmp_path):
-    def interrupted(genomes, trial):
-        if trial.generation == 2:
-            raise KeyboardInterrupt
-        return closeness_to_one(genomes, trial)
-
-    whole = driver.run_job(job(), tmp_path / "whole", False)
-    assert len(whole.metrics) == 12
-    with pytest.raises(KeyboardInterrupt):
-        driver.run_job(job(interrupted), tmp_path / "[parts]", False)
-    assert len(pd.read_csv(tmp_path / "[parts]/metrics.csv")) == 4
-    for generations in (4, 6, 6):
-        driver.run_job(job(generations=generations), tmp_path / "[parts]", False)
-    assert results(tmp_path / "[parts]") == results(tmp_path / "whole")
-    assert sorted(path.name for path in (tmp_path / "[parts]/checkpoints").iterdir()) == ["4", "6"]
-
-
-def test_a_damaged_checkpoint_is_named_and_the_one_before_resumes(tmp_path):
-    for generations in (3, 6):
-        driver.run_job(job(generations=generations), tmp_path, False)
-    before = results(tmp_path)
-    for file in (tmp_path / "checkpoints/6").rglob("*"):
-        if file.is_file() and file.parent.name == "search.population":
-            file.write_bytes(b"")
-    with pytest.raises(InputError, match="checkpoints/6: damaged"):
-        driver.run_job(job(), tmp_path, False)
-    shutil.rmtree(tmp_path / "checkpoints/6")
-    driver.run_job(job(), tmp_path, False)
-    assert results(tmp_path) == before
-
-
 def test_a_seed_does_not_depend_on_its_neighbours():
     run = jax.jit(
         lambda state: evolve.run_generations(GA, GAParams(), closeness_to_one, state, 9)[0]
     )
     among, alone = run(start([3, 4, 5])), run(start([4]))
     assert_identical(among.search.population[1], alone.search.population[0])
-
-
-def test_a_folder_refuses_another_job_and_a_second_writer(tmp_path):
-    driver.run_job(job(), tmp_path, False)
-    before = results(tmp_path), read_manifest(tmp_path)
-    for other, message in (
-        (job(seeds=3), "seeds = 2, not 3"),
-        (job(generations=5), "already has 6 generations"),
-        (dataclasses.replace(job(), domain="cube"), "holds a sphere run"),
-    ):
-        with pytest.raises(InputError, match=message):
-            driver.run_job(other, tmp_path, False)
-    with claim(tmp_path, before[1]), pytest.raises(InputError, match="another process"):
-        driver.run_job(job(), tmp_path, False)
-    assert (results(tmp_path), read_manifest(tmp_path)) == before
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda folder: shutil.rmtree(folder / "checkpoints"), "checkpoints are gone"),
-        (lambda folder: (folder / "metrics.csv").unlink(), "metrics.csv is gone"),
-        (lambda folder: (folder / "metrics.csv").write_text("generation;seed\n0;0"), "damaged"),
-    ],
-)
-def test_a_folder_that_lost_a_part_is_not_started_over(tmp_path, damage, message):
-    driver.run_job(job(), tmp_path, False)
-    champions = (tmp_path / "champions/seed_0.json").read_text()
-    damage(tmp_path)
-    with pytest.raises(InputError, match=message):
-        driver.run_job(job(generations=8), tmp_path, False)
-    assert (tmp_path / "champions/seed_0.json").read_text() == champions

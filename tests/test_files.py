@@ -45,8 +45,20 @@ def test_the_authors_single_brain_without_w_res_serves_both_robots(pair, tmp_pat
     assert loaded.origin.rules == {"base": "published"} and loaded.caveat() is None
 
 
+def test_the_authors_mlp_is_read_and_their_braitenberg_file_is_explained(tmp_path):
+    brain = {name: w[0].tolist() for name, w in forage.blank_pair(forage.MLPController()).items()}
+    brain["w1"][9][3], brain["w2"][3][2], brain["b2"][1] = 1.0, 2.0, 0.5
+    (tmp_path / "mlp.json").write_text(json.dumps({"brain_a": brain, "brain_b": brain}))
+    loaded = forage.load_checkpoint(tmp_path / "mlp.json")
+    task, odour = forage.make_task(controller=loaded.network()), np.outer([1, -1], np.eye(11)[9])
+    assert task.think(loaded.pair, task.initial_memory(), odour)[1].tolist() == [2, 1]
+    (tmp_path / "wheels.json").write_text('{"encoding": "braitenberg", "left_weights": []}')
+    with pytest.raises(InputError, match="name braitenberg"):
+        forage.load_checkpoint(tmp_path / "wheels.json")
+
+
 def test_saving_refuses_another_shape_and_someone_elses_file(pair, tmp_path):
-    with pytest.raises(InputError, match="only two GRUs of 16"):
+    with pytest.raises(InputError, match="do not fit the controller"):
         forage.Checkpoint(pair | {"b_gru": np.zeros((2, 96))}).to_json()
     (tmp_path / "theirs.json").write_text("{}")
     with pytest.raises(InputError, match="exists"):

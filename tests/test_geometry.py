@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import assert_identical, pose, scene
 
+from jaxcoevo.arrays.lanes import episodes_last, fused
+from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.geometry import signed_distance
-from jaxcoevo.forage.lanes import episodes_last, fused
-from jaxcoevo.forage.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.worlds.robot import nearest_boxes, proximity
 
 

@@ -9,6 +9,7 @@ import time
 import jax
 import pandas as pd
 import pytest
+from helpers import results
 
 from jaxcoevo.cli import main
 
@@ -45,11 +46,6 @@ def launch(tmp_path):
     yield both
     for process in started:
         process.kill()
-
-
-def results(folder):
-    files = [folder / "metrics.csv", folder / "champions.csv", *sorted(folder.glob("champions/*"))]
-    return [file.read_text() for file in files]
 
 
 def test_a_job_survives_a_dying_process_and_equals_a_single_one(launch, tmp_path):

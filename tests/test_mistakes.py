@@ -23,6 +23,7 @@ def refused(checkpoint_file, monkeypatch, capsys, caplog):
         out, error = capsys.readouterr()
         assert not out and not caplog.records and set(Path().iterdir()) == before
         assert len(error.splitlines()) == 1 and cause in error
+        return error
 
     return check
 
@@ -50,6 +51,12 @@ def refused(checkpoint_file, monkeypatch, capsys, caplog):
         ("evolve --out run --config absent.toml", "absent.toml: No such file"),
         ("evolve --out run --from absent.json", "absent.json: No such file"),
         ("evolve --out run --world pybullet", "for evaluation only"),
+        ("evolve --out run --controller mpl", "did you mean 'mlp'?"),
+        ("evolve --out run --controller random", "no weights"),
+        ("evolve --out run --hidden-size 5000", "hidden_size"),
+        ("evolve --out run --from pair.json --hidden-size 8", "do not fit the controller"),
+        ("evaluate braitenberg --swap-turns", "can be swapped"),
+        ("analyse braitenberg --only dynamics", "reads a GRU's weights"),
         ("evolve --out run --swap-turns", "none to start from"),
         ("evolve --out .", "holds other files"),
         ("evolve --out pair.json", "is a file"),
@@ -105,7 +112,7 @@ def test_bad_arguments(refused, command, cause):
 @pytest.mark.parametrize("command", ["evolve", "study"])
 def test_bad_config(refused, command, text, cause):
     Path("run.toml").write_text(text)
-    refused(f"{command} --out run --config run.toml", cause)
+    assert refused(f"{command} --out run --config run.toml", cause).count("run.toml: ") == 1
 
 
 @pytest.mark.parametrize(
@@ -118,7 +125,7 @@ def test_bad_config(refused, command, text, cause):
         (lambda data: data["brain_b"]["w_gru"][0].pop(), "rows of one length"),
         (lambda data: data["brain_a"].update(b_out=[float("nan")] * 5), "not a finite"),
         (lambda data: data["brain_a"].update(b_out=[1e300] * 5), "not a finite"),
-        (lambda data: data.update(type="mlp"), "only 'gru'"),
+        (lambda data: data.update(type="lstm"), "unknown controller 'lstm'"),
         (lambda data: data["jaxcoevo"].update(format=99), "upgrade"),
         (lambda data: data.clear(), "not a checkpoint"),
     ],

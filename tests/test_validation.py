@@ -8,15 +8,18 @@ from helpers import arena, homing_pair
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import run_command
 from jaxcoevo.forage.evaluation import plan_tests
+from jaxcoevo.report.statistics import percent
 from validation import episodes
-from validation.measures import Tolerance, compare, mean
+from validation.measures import Tolerance, compare
 from validation.parser import build_parser
 
 THREE_POINTS = Tolerance(3)
 
 
 def verdict(reference, ours):
-    return compare("planar", "", mean(reference, 100), mean(ours, 100), THREE_POINTS).verdict
+    return compare(
+        "planar", "", percent(reference / 100), percent(ours / 100), THREE_POINTS
+    ).verdict
 
 
 def run(*argv):
@@ -41,7 +44,7 @@ def test_the_interval_covers_the_truth_95_times_in_100():
     for _ in range(5000):
         chance = rng.uniform(0, 0.9, (150, 1))
         reference, ours = rng.random((150, 1)) < chance, rng.random((150, 8)) < chance + 0.05
-        found = compare("", "", mean(100 * reference, 100), mean(100 * ours, 100), THREE_POINTS)
+        found = compare("", "", percent(reference), percent(ours), THREE_POINTS)
         covered.append(found.low < 5 < found.high)
     assert 0.94 < np.mean(covered) < 0.97
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxcoevo.report.statistics import Measure, margin, ratio
+from jaxcoevo.report.statistics import Measure, margin
 
 
 class Tolerance(NamedTuple):
@@ -38,11 +38,6 @@ class Comparison:
             return "pass"
         beyond = self.low > self.tolerance or self.high < -self.tolerance
         return "fail" if beyond else "inconclusive"
-
-
-def mean(values: np.ndarray, reach: float) -> Measure:
-    """The mean of `values`, which is [starts, ...]."""
-    return ratio(values, 1, reach)
 
 
 def compare(

@@ -8,9 +8,9 @@ import numpy as np
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
-from jaxcoevo.report.statistics import Measure, Ratio
+from jaxcoevo.report.statistics import Measure, Ratio, ratio
 from validation import manoeuvres
-from validation.measures import Comparison, Tolerance, compare, mean
+from validation.measures import Comparison, Tolerance, compare
 from validation.tracks import Course, Tracks, load_tracks, record_tracks, replay, save_tracks
 
 # At full speed a decision covers 9.8 mm or turns 7.3°.
@@ -86,7 +86,7 @@ def _totals(course: Course, runs: np.ndarray) -> dict[str, Measure]:
         course.stuck[runs] * (100 / STEPS_PER_DECISION),
     )
     return {
-        name: mean(value, tolerance.absolute)
+        name: ratio(value, 1, tolerance.absolute)
         for (name, tolerance), value in zip(_MANOEUVRE_TOLERANCES.items(), values, strict=True)
     }
 

@@ -1,15 +1,18 @@
 """The command line: parse, call the library, print."""
 
+import errno
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from jaxcoevo.cli.parser import Parser, build_parser
 from jaxcoevo.errors import InputError, JobError
 from jaxcoevo.runs.devices import setup
+from jaxcoevo.runs.stopping import stoppable
 
-_INTERRUPTED = 130
+_SIGNALLED = 128  # a shell adds the signal's number to this
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,18 +29,24 @@ def run_command(parser: Parser, module: str, argv: Sequence[str] | None) -> int:
         if "device" in options:
             setup(options.pop("device"), distributed=distributed)
         commands = importlib.import_module(module)  # JAX is slow to import, and --help needs none
-        return getattr(commands, options.pop("command").replace("-", "_"))(**options) or 0
+        with stoppable():
+            return getattr(commands, options.pop("command").replace("-", "_"))(**options) or 0
     except (InputError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         cause = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            cause += ". Make room, and the same command goes on from what was saved."
         print("jaxcoevo: error:", *cause.splitlines(), file=sys.stderr)
         status = 2
     except JobError as error:
         print(f"jaxcoevo: error: {error}. The same command resumes.", file=sys.stderr)
         status = 1
-    except KeyboardInterrupt:
-        print("\njaxcoevo: stopped. The same evolve, sweep or study resumes.", file=sys.stderr)
-        status = _INTERRUPTED
+    except KeyboardInterrupt as stop:
+        print(
+            "\njaxcoevo: stopped. An evolve, sweep or study is saved: repeat it to go on.",
+            file=sys.stderr,
+        )
+        status = _SIGNALLED + getattr(stop, "number", signal.SIGINT)
     if distributed:
         os._exit(status)  # JAX's own way out waits minutes for processes that will never come
     return status

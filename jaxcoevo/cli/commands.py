@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import jaxcoevo
 from jaxcoevo import forage
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.devices import describe_devices
@@ -18,7 +19,7 @@ def study(domain: str, out: Path, **settings: Any) -> None:
     from jaxcoevo.forage.transfer_files import STAGES
     from jaxcoevo.forage.transfer_report import median_success
 
-    page = forage.study(out, progress=True, **settings)
+    page = forage.study(out, **_watched(settings))
     print(
         f"The median champion's success in planar, by where it evolved (on {describe_devices()}):"
     )
@@ -28,7 +29,7 @@ def study(domain: str, out: Path, **settings: Any) -> None:
 
 
 def evolve(out: Path, **settings: Any) -> None:
-    run = forage.evolve(out, progress=True, **settings)
+    run = forage.evolve(out, **_watched(settings))
     if not is_leader():
         return
     config = read_manifest(out).config
@@ -47,7 +48,7 @@ def sweep(out: Path, vary: list[list[Any]] | None, **settings: Any) -> None:
     axes = {str(key): values for key, *values in vary or []}
     if len(axes) < len(vary or []):
         raise InputError("--vary names one setting twice; give all of its values at once")
-    result = forage.sweep(out, vary=axes or None, progress=True, **settings)
+    result = forage.sweep(out, vary=axes or None, **_watched(settings))
     if is_leader():
         print(f"Means over seeds, with 95% intervals (on {describe_devices()}):")
         print(sweep_means(result.table, result.varied).to_string(index=False))
@@ -79,6 +80,11 @@ def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) ->
 
 def export(folder: str, out: Path, seed: int | None) -> None:
     checkpoint = forage.load_checkpoint(folder, seed)
+    if not checkpoint.fits_the_authors:
+        raise InputError(
+            f"{folder}: the authors' format holds only a GRU or an MLP of 16 units; the files in a "
+            "run's champions folder are checkpoints for jaxcoevo"
+        )
     forage.save_checkpoint(checkpoint, out)
     seed = checkpoint.origin.seed
     print(f"Wrote {out}" + ("" if seed is None else f": the champion of seed {seed}"))
@@ -103,6 +109,11 @@ def report(folders: list[Path], out: Path | None) -> None:
     pages = {"analysis": analysis_page, "study": study_page, "sweep": sweep_page}
     write_page(out, pages.get(kind, runs_page)(folders))
     print(f"Report: {out}")
+
+
+def _watched(settings: dict[str, Any]) -> dict[str, Any]:
+    callback = jaxcoevo.tensorboard if settings.pop("tensorboard") else None
+    return settings | {"progress": True, "callback": callback}
 
 
 def _describe(result: forage.Evaluation) -> str:

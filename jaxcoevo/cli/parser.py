@@ -11,7 +11,7 @@ import jaxcoevo
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.devices import DEVICES
 
-_CHECKPOINT = "a run folder, a JSON file in the authors' format, or champion, the pair that ships"
+_CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
 _ANALYSES = (
     "release, ablations, approach, cue, asymmetry, transfer, budget, controls, turning, dynamics"
 )
@@ -153,6 +153,8 @@ def _add_evolve_options(add: Any, seeds: int) -> None:
     add("--world", metavar="W", help=f"{_WORLDS} (default: planar)")
     _add_run_options(add, seeds, population="32, or 128 in grid under the published rules")
     add("--generations", type=int, metavar="G", help="default: 150; raise it to extend a run")
+    add("--controller", metavar="C", help="gru, the paper's (the default), mlp or braitenberg")
+    add("--hidden-size", type=int, metavar="H", help="default: 16")
     add("--arena", dest="arenas", nargs="+", metavar="A", help=f"{_ARENAS} (default: those three)")
     add(
         "--from",
@@ -176,8 +178,14 @@ def _add_run_options(add: Any, seeds: int, population: str) -> None:
     add("--config", metavar="FILE.toml", help="settings; options given here win over it")
     add("--rules", metavar="R", help=f"{_RULES} (default: default)")
     add("--surface", metavar="S", help=f"{_SURFACES} (default: slippery)")
-    add("--seeds", type=int, metavar="N", help=f"how many independent runs (default: {seeds})")
+    add(
+        "--seeds",
+        type=int,
+        metavar="N",
+        help=f"independent runs (default: {seeds}); raise it to add more",
+    )
     add("--first-seed", type=int, metavar="K", help="default: 0")
     add("--algorithm", metavar="NAME", help="ga, the paper's (the default), or any of evosax's")
+    add("--tensorboard", action="store_true", help="log metrics for TensorBoard, in the folder")
     add("--population", type=int, metavar="P", help=f"default: {population}")
     add_device(add)

@@ -1,6 +1,5 @@
 """Any evosax algorithm in the GA's place. Like `ga`, this module starts JAX's back end."""
 
-import functools
 import inspect
 from typing import Any
 
@@ -12,6 +11,7 @@ from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays import select
 from jaxcoevo.evolve.operators import scatter
 
 # Their optimiser applies a natural gradient, whose right step is evosax's default of 1.
@@ -53,7 +53,7 @@ class Search:
     def ask(self, key: Array, state: SearchState, params: Any) -> tuple[Any, SearchState]:
         asked, inner = self.algorithm.ask(key, state.inner, params)
         if self._breeds:
-            asked = _select(state.begun, asked, state.population)
+            asked = select(state.begun, asked, state.population)
         return asked, state.replace(inner=inner)
 
     def tell(
@@ -68,7 +68,7 @@ class Search:
             members = jax.tree.map(lambda x: x.reshape(self._groups, -1, *x.shape[1:]), members)
         inner, _ = self.algorithm.tell(key, members, told, state.inner, params)
         if self._breeds:
-            inner = _select(state.begun, inner, self.algorithm.init(key, population, told, params))
+            inner = select(state.begun, inner, self.algorithm.init(key, population, told, params))
             population, fitness = self.algorithm.get_population(inner), inner.fitness
         else:
             mean, last = self.algorithm.get_mean(inner), fitness.argmax()
@@ -119,7 +119,3 @@ def make_algorithm(
     algorithm = ALGORITHMS[name](population_size=each, solution=solution, **options)
     params = algorithm.default_params
     return algorithm, params.replace(std_init=std) if hasattr(params, "std_init") else params
-
-
-def _select(condition: Array, if_true: Any, if_false: Any) -> Any:
-    return jax.tree.map(functools.partial(jnp.where, condition), if_true, if_false)

@@ -1,18 +1,22 @@
 """Two robots that evolve to find food and signal to each other. `docs/library.md` is the guide."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jaxcoevo.forage.arenas import load_arena
-from jaxcoevo.forage.checkpoint import Checkpoint, blank_pair, load_checkpoint, save_checkpoint
-from jaxcoevo.forage.controller import Action, swap_turns
+from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from jaxcoevo.forage.conformance import check_world
+from jaxcoevo.forage.controller import Action, GRUController, blank_pair, swap_turns
+from jaxcoevo.forage.controllers import BraitenbergController, MLPController, RandomController
 from jaxcoevo.forage.episode import Episode, Outcome, Task, make_task
 from jaxcoevo.forage.evaluation import Evaluation, evaluate
 from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.play import episode_keys, record, rollout
 from jaxcoevo.forage.rules import Rules, make_rules
+from jaxcoevo.forage.scene import Arena, Scene
 from jaxcoevo.forage.scoring import make_scorer
 from jaxcoevo.forage.training import evolve
+from jaxcoevo.forage.worlds.base import Motion, World
+from jaxcoevo.lazy import on_demand
 
 if TYPE_CHECKING:
     from jaxcoevo.forage.analysis import analyse
@@ -22,15 +26,24 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Action",
+    "Arena",
+    "BraitenbergController",
     "Checkpoint",
     "Episode",
     "Evaluation",
+    "GRUController",
+    "MLPController",
+    "Motion",
     "Outcome",
     "Pose",
+    "RandomController",
     "Rules",
+    "Scene",
     "Task",
+    "World",
     "analyse",
     "blank_pair",
+    "check_world",
     "episode_keys",
     "evaluate",
     "evolve",
@@ -50,10 +63,6 @@ __all__ = [
 
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
-_MODULES = {"analyse": "analysis", "replay": "replays", "study": "transfer", "sweep": "sweeping"}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_demand(
+    __name__, analyse="analysis", replay="replays", study="transfer", sweep="sweeping"
+)

@@ -1,41 +1,34 @@
 """An episode from above, with rays, signals and stalls, as a GIF or an MP4."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import imageio_ffmpeg
-import matplotlib as mpl
 import numpy as np
-from matplotlib.animation import FFMpegWriter
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
-from jaxcoevo.errors import InputError
 from jaxcoevo.forage.controller import Action
 from jaxcoevo.forage.drawing import ROBOT_COLOURS, SIGNAL_COLOUR, STALL_COLOUR, draw_scene
 from jaxcoevo.forage.episode import Task
 from jaxcoevo.forage.geometry import RAYS
 from jaxcoevo.forage.play import Trajectory
 from jaxcoevo.forage.worlds.robot import DECISION_TIME, HULL_RADIUS, RAY_RANGE
+from jaxcoevo.report.animation import FRAME_RATE, frames_to, write_animation
 from jaxcoevo.runs.progress import progress_bar
 
-_FRAME_RATE = 20
 _MOST_FRAMES = 600  # a longer episode is shown faster
-_HELD_FRAMES = 15  # at the end, before a GIF loops
-_DOTS_PER_INCH = 100
 
 
 def animate(task: Task, course: Trajectory, speed: float, path: Path, progress: bool) -> None:
     """Write one episode, whose leaves are NumPy arrays, to a .gif or an .mp4."""
     each = task.world.steps_per_decision
     last = -(-int(course.outcome.steps) // each)
-    count = min(_MOST_FRAMES, round(last * DECISION_TIME * _FRAME_RATE / speed) + 2)
-    frames = [*np.linspace(0, last, count).round().astype(int), *[last] * _HELD_FRAMES]
+    count = min(_MOST_FRAMES, round(last * DECISION_TIME * FRAME_RATE / speed) + 2)
+    frames = frames_to(last, count)
 
     figure = Figure(figsize=(4.4, 5.0))
     axes = figure.add_axes((0.03, 0.07, 0.94, 0.86))
@@ -47,34 +40,17 @@ def animate(task: Task, course: Trajectory, speed: float, path: Path, progress: 
     )
     title = figure.text(0.5, 0.95, "", ha="center", fontsize=10)
 
-    writer = FFMpegWriter(_FRAME_RATE, codec="h264")  # a GIF gets its own codec by its name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        mpl.rc_context({"animation.ffmpeg_path": _ffmpeg()}),
-        tempfile.TemporaryDirectory(dir=path.parent) as scratch,
-        progress_bar("Drawing", len(frames), "frame", progress) as bar,
-    ):
-        partial = Path(scratch, f"replay{path.suffix.lower()}").resolve()
-        with writer.saving(figure, partial, _DOTS_PER_INCH):
-            for decision in frames:
-                step = min(decision * each, course.outcome.steps)
-                there = [
-                    r for r, at in zip("AB", course.outcome.arrival, strict=True) if 0 <= at < step
-                ]
-                arrived = f"; {' and '.join(there)} arrived" if there else ""
-                title.set_text(f"{task.world.name}, step {step:,}{arrived}")
-                for move in movers:
-                    move(decision)
-                writer.grab_frame()
-                bar.update()
-        partial.replace(path)
+    def draw(decision: int) -> None:
+        step = min(decision * each, course.outcome.steps)
+        there = [r for r, at in zip("AB", course.outcome.arrival, strict=True) if 0 <= at < step]
+        arrived = f"; {' and '.join(there)} arrived" if there else ""
+        title.set_text(f"{task.world.name}, step {step:,}{arrived}")
+        for move in movers:
+            move(decision)
+        bar.update()
 
-
-def _ffmpeg() -> str:
-    try:
-        return imageio_ffmpeg.get_ffmpeg_exe()
-    except RuntimeError:
-        raise InputError("an animation needs ffmpeg, which is not installed") from None
+    with progress_bar("Drawing", len(frames), "frame", progress) as bar:
+        write_animation(path, figure, draw, frames)
 
 
 def _robot(axes: Axes, course: Any, robot: int, reach: float) -> Callable[[int], None]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+import jax
 import numpy as np
 from pydantic import Field
 
@@ -11,10 +12,11 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.forage.geometry import Box
 from jaxcoevo.forage.rules import DEFAULT, PIXEL, ArenaRules
 from jaxcoevo.forage.scene import Arena, Scene, StartArea, may_start
-from jaxcoevo.inputs import Number, Positive, Settings, blame, parse, read_json, suggest
+from jaxcoevo.inputs import Number, Positive, Settings, blame, digest_of, parse, read_json, suggest
 
 MAX_OBSTACLES = 500
 WALL_THICKNESS = 0.02
+_OWN = "own"  # the key under which a file names an `Arena` that it cannot hold
 _START_INSET = 0.075  # from the walls' centres
 # With this share of the start region free, 1,000 draws fail once in 600 million episodes.
 _LEAST_START_SHARE = 0.02
@@ -153,8 +155,8 @@ PAPER_FIELDS = {
     "paper_2d_n_shape": _paper_field(_in_whole_pixels(PLANS["n_shape"])),
 }
 
-# A built-in arena's name, an arena file's path, or such a file's contents.
-ArenaChoice = str | Path | Mapping[str, Any]
+# A built-in arena's name, an arena file's path, such a file's contents, or an `Arena`.
+ArenaChoice = str | Path | Mapping[str, Any] | Arena
 
 
 def load_arena(
@@ -163,6 +165,10 @@ def load_arena(
     """Return a checked arena: the food can be reached and both robots have room to start."""
     if isinstance(choice, str) and choice in PAPER_FIELDS:
         return PAPER_FIELDS[choice]
+    if isinstance(choice, Arena):
+        with blame("arena"):
+            _check_layout(choice)
+        return choice
     plan = _load_plan(choice)
     arena = _square_arena(plan)
     with blame("arena" if isinstance(choice, Mapping) else choice):
@@ -175,10 +181,16 @@ def self_contained(choice: ArenaChoice) -> str | dict[str, Any]:
     """Return a built-in arena's name or a file's contents, so that a run outlives the file."""
     if isinstance(choice, str) and (choice in PLANS or choice in PAPER_FIELDS):
         return choice
+    if isinstance(choice, Arena):
+        return {_OWN: digest_of(jax.tree.leaves(choice))[:8]}
     return _load_plan(choice).model_dump(mode="json")
 
 
-def _load_plan(choice: ArenaChoice) -> ArenaFile:
+def _load_plan(choice: Any) -> ArenaFile:
+    if isinstance(choice, Mapping) and _OWN in choice:
+        raise InputError(
+            "this pair evolved in an Arena of your own; pass it, or name another arena"
+        )
     if isinstance(choice, Mapping):
         return parse(ArenaFile, choice, prefix=("arena",))
     if isinstance(choice, str) and choice in PLANS:
@@ -200,7 +212,7 @@ def _check_layout(arena: Arena) -> None:
     outside = (abs(boxes.x) - boxes.half_width > half) | (abs(boxes.y) - boxes.half_height > half)
     if outside.any():
         raise InputError(f"rectangles.{outside.argmax()} lies {walls}")
-    if (covering := boxes.contains(food.x, food.y)).any():
+    if (covering := boxes.contains(food.x, food.y) & (food.half_width == 0)).any():
         raise InputError(f"food_pos lies inside rectangles.{covering.argmax()}")
 
 

@@ -1,29 +1,38 @@
 """Checkpoints, in the authors' JSON format. Ours add one key, which their loaders ignore."""
 
 import dataclasses
-import hashlib
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.controller import INPUTS, Action, GRUController, Pair
-from jaxcoevo.forage.rules import as_table, changes_in, is_paper_2d, merge_changes, spell_out
-from jaxcoevo.inputs import Count, Index, Settings, blame, parse, read_json, suggest
-from jaxcoevo.runs.folder import FORMAT, check_format, read_manifest, write_whole
+from jaxcoevo.forage.controller import HIDDEN_SIZE, GRUController, Pair, Shapes
+from jaxcoevo.forage.controllers import braitenberg_pair, make_controller, name_of
+from jaxcoevo.forage.own import name_controller
+from jaxcoevo.forage.rules import as_table, changes_in, is_paper_2d, spell_out
+from jaxcoevo.inputs import (
+    Count,
+    Index,
+    Settings,
+    blame,
+    digest_of,
+    merge_changes,
+    parse,
+    read_json,
+    suggest,
+)
+from jaxcoevo.runs.champions import champion_file
+from jaxcoevo.runs.folder import FORMAT, check_format, write_whole
 
-_HIDDEN = GRUController().hidden_size
-SHAPES = {
-    "w_gru": (INPUTS + _HIDDEN, 3 * _HIDDEN),
-    "b_gru": (3 * _HIDDEN,),
-    "w_out": (_HIDDEN, len(Action)),
-    "b_out": (len(Action),),
-    "w_res": (INPUTS, len(Action)),
-}
-CHAMPION = "champion"  # stands for the pair that ships with the package
+SHAPES = GRUController().shapes
+SHIPPED = ("champion", "braitenberg", "random")  # words that stand for the pairs that ship
+OWN = "own"  # stands for the name of a user's controller
+
+HiddenSize = Annotated[Count, Field(le=256)]
 
 _BRAINS = ("brain_a", "brain_b")
 _OURS = "jaxcoevo"
@@ -49,6 +58,9 @@ class Origin(Settings):
     arena: str | dict[str, Any] | None = None  # its first, if it did not train on the usual ones
     seed: Index | None = None
     ancestry: list[Ancestor] | None = None  # oldest first; empty from scratch, and None if unknown
+    controller: str = "gru"
+    hidden_size: HiddenSize = HIDDEN_SIZE
+    own: dict[str, str] = {}  # noqa: RUF012 (names for a user's controller, world and fitness)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,18 +69,50 @@ class Checkpoint:
 
     pair: Pair
     origin: Origin = Origin()  # noqa: RUF009 (it is immutable)
+    controller: Any = None  # a Flax module, in place of the one that the origin names
+
+    def network(self) -> Any:
+        """Return the controller that these weights belong to, checked against them."""
+        origin, given = self.origin, self.controller
+        if given is None and origin.controller == OWN:
+            raise InputError(
+                f"these weights are for your own {origin.own.get('controller')}; in Python, pass "
+                "it again as controller="
+            )
+        network = make_controller(origin.controller if given is None else given, origin.hidden_size)
+        shapes = {name: (2, *shape) for name, shape in network.shapes.items()}
+        if shapes != {name: np.shape(weights) for name, weights in self.pair.items()}:
+            raise InputError(f"the weights do not fit the controller, whose shapes are {shapes}")
+        if (was := origin.own.get("controller")) and was != (now := name_controller(network)):
+            raise InputError(f"these weights are for the controller {was}, not {now}")
+        return network
+
+    def with_controller(self, controller: Any) -> Self:
+        """Return a copy that is played by `controller`, unless that is None."""
+        if controller is None:
+            return self
+        return dataclasses.replace(self, controller=make_controller(controller))
+
+    @property
+    def fits_the_authors(self) -> bool:
+        """Whether their simulators can read it."""
+        return self.origin.controller in ("gru", "mlp") and self.origin.hidden_size == HIDDEN_SIZE
 
     def to_json(self) -> str:
         """Return the text of a checkpoint file."""
-        shapes = {name: np.shape(weights) for name, weights in self.pair.items()}
-        if shapes != {name: (2, *shape) for name, shape in SHAPES.items()}:
-            raise InputError(f"the authors' format holds only two GRUs of {_HIDDEN} units")
+        origin, names = self.origin, list(self.pair)
+        if origin.controller != OWN:
+            network = self.network()
+            origin, names = origin.model_copy(update=describe(network)), network.shapes
         data: dict[str, Any] = {
-            brain: {name: np.asarray(self.pair[name])[robot].tolist() for name in SHAPES}
+            brain: {name: np.asarray(self.pair[name])[robot].tolist() for name in names}
             for robot, brain in enumerate(_BRAINS)
         }
-        ours = self.origin.model_dump() | {_VALUES: spell_out(self.origin.rules, self.origin.world)}
-        return json.dumps(data | {"type": "gru", "agents": 2, _OURS: ours})
+        ours = origin.model_dump() | {
+            "format": FORMAT,
+            _VALUES: spell_out(origin.rules, origin.world),
+        }
+        return json.dumps(data | {"type": origin.controller, "agents": 2, _OURS: ours})
 
     def line(self) -> list[Ancestor]:
         """Return this pair's known ancestors and then itself: the ancestry of a run from it."""
@@ -93,6 +137,8 @@ class Checkpoint:
             return (
                 f"the authors' simulators ignore its changed rules ({', '.join(sorted(sections))})"
             )
+        if self.origin.controller == "mlp":
+            return "only the authors' 2D simulator reads an MLP"
         if is_paper_2d(changes, self.origin.world):
             return (
                 "this is a 2D pair: in the authors' 3D simulator its left and right are exchanged"
@@ -100,39 +146,41 @@ class Checkpoint:
         return None
 
 
-def blank_pair() -> Pair:
-    """A pair whose weights are all 0."""
-    return {name: np.zeros((2, *shape), np.float32) for name, shape in SHAPES.items()}
+def describe(network: Any) -> dict[str, Any]:
+    """The values of an `Origin` that name a controller."""
+    return name_of(network) or {"controller": OWN, "own": {"controller": name_controller(network)}}
 
 
 def digest(pairs: list[Pair]) -> str:
     """A name for these weights."""
-    weights = [pair[name] for pair in pairs for name in SHAPES if name in pair]
-    genes = b"".join(np.asarray(part, "<f4").tobytes() for part in weights)
-    return f"sha256:{hashlib.sha256(genes).hexdigest()}"
+    names = [
+        [*(name for name in SHAPES if name in pair), *sorted(pair.keys() - SHAPES)]
+        for pair in pairs
+    ]
+    return "sha256:" + digest_of(
+        pair[name] for pair, its in zip(pairs, names, strict=True) for name in its
+    )
 
 
-def load_checkpoint(path: str | Path, seed: int | None = None) -> Checkpoint:
+def load_checkpoint(
+    path: str | Path, seed: int | None = None, controller: Any = None
+) -> Checkpoint:
     """Read a checkpoint file, or a run folder's champion: that of `seed`, or else the fittest.
 
-    The bare word "champion" names the pair that ships with jaxcoevo, unless such a path exists.
+    The bare words "champion", "braitenberg" and "random" name the pairs that ship with jaxcoevo,
+    unless such a path exists. Weights for a module of your own need it again, as `controller`.
     """
-    if path == CHAMPION and not Path(path).exists():
+    if path in SHIPPED and not Path(path).exists():
+        if path != "champion":
+            origin = Origin(controller=str(path), rules={"base": "default"})
+            return Checkpoint({} if path == "random" else braitenberg_pair(), origin)
         path = Path(__file__).with_name("champion.json")
-    path = Path(path)
-    if path.is_dir():
-        from jaxcoevo.runs.tables import find_champion  # pandas is slow to import
-
-        if (kind := read_manifest(path).kind) != "run":
-            example = min((run for run in path.iterdir() if run.is_dir()), default=path / "RUN")
-            raise InputError(f"{path}: is a {kind}; name one of its runs, such as {example}")
-        path = find_champion(path, seed)
+    path = champion_file(Path(path), "forage", seed)
     with blame(path):
-        data = read_json(path)
-        origin = _read_origin(data.pop(_OURS, {}))
-        if seed not in (None, origin.seed):
+        checkpoint = _read_checkpoint(read_json(path))
+        if seed not in (None, checkpoint.origin.seed):
             raise InputError(f"holds one pair, which is not the champion of seed {seed}")
-        return Checkpoint(_read_pair(data), origin)
+    return checkpoint.with_controller(controller)
 
 
 def load_collection(path: str | Path) -> dict[str, Checkpoint]:
@@ -147,10 +195,9 @@ def load_collection(path: str | Path) -> dict[str, Checkpoint]:
 
 def _read_member(name: str, data: dict[str, Any]) -> Checkpoint:
     with blame(name):
-        origin, first = _read_origin(data.pop(_OURS, {})), data[_BRAINS[0]]
-        whole = not isinstance(first, dict) or "w_gru" in first
-        return Checkpoint(
-            _read_pair(data, SHAPES if whole else ("w_out", "b_out", "w_res")), origin
+        first = data[_BRAINS[0]]
+        return _read_checkpoint(
+            data, isinstance(first, dict) and "w_out" in first and "w_gru" not in first
         )
 
 
@@ -183,29 +230,46 @@ def _read_origin(ours: Any) -> Origin:
     return origin.model_copy(update={"rules": rules})
 
 
-def _read_pair(data: dict[str, Any], parts: Collection[str] = SHAPES) -> Pair:
-    if (kind := data.pop("type", "gru")) != "gru":
-        raise InputError(f"type is {kind!r:.40}; only 'gru' controllers are read")
+def _read_checkpoint(data: dict[str, Any], read_outs_only: bool = False) -> Checkpoint:
+    origin = _read_origin(data.pop(_OURS, {}))
+    if data.get("encoding") == "braitenberg" or "left_weights" in data:
+        raise InputError(
+            "drives its wheels directly, which no world here allows; name braitenberg in its "
+            "place for our vehicle, which takes the five actions"
+        )
+    said = data.pop("type", None)
     data.pop("agents", None)
-    if data.keys() & set(_BRAINS):
-        brains = [_read_brain(data.get(name), name, parts) for name in _BRAINS]
-    elif data.keys() & SHAPES.keys():
-        brains = [_read_brain(data, "brain", parts)] * 2
+    places = _BRAINS if data.keys() & set(_BRAINS) else ("brain",) * 2
+    brains = {place: data.get(place) if place in _BRAINS else data for place in places}
+    for place, brain in brains.items():
+        if not isinstance(brain, dict):
+            raise InputError(f"{place} is missing, or is not an object")
+    first: Any = brains[places[0]]
+    if origin.controller == OWN:
+        shapes: Any = {name: _read_numbers(first[name], name).shape for name in first}
     else:
-        raise InputError("not a checkpoint: it has neither brain_a and brain_b, nor w_gru")
-    return {name: np.stack([brain[name] for brain in brains]) for name in parts}
+        if not (data.keys() & set(_BRAINS) or first.keys() & {*SHAPES, "w1"}):
+            raise InputError("not a checkpoint: it has neither brain_a and brain_b, nor w_gru")
+        kind = str(said or ("mlp" if "w1" in first else "gru")).lower()
+        origin = origin.model_copy(update={"controller": kind})
+        shapes = make_controller(kind, origin.hidden_size).shapes
+    parts = ("w_out", "b_out", "w_res") if read_outs_only else shapes
+    read = [_read_brain(brains[place], place, shapes, parts) for place in places]
+    return Checkpoint({name: np.stack([brain[name] for brain in read]) for name in parts}, origin)
 
 
-def _read_brain(brain: Any, place: str, parts: Collection[str]) -> dict[str, np.ndarray]:
-    if not isinstance(brain, dict):
-        raise InputError(f"{place} is missing, or is not an object")
-    if unknown := sorted(brain.keys() - SHAPES.keys()):
-        raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], SHAPES)}")
+def _read_brain(brain: Any, place: str, shapes: Shapes, parts: Collection[str]) -> Pair:
+    if unknown := sorted(brain.keys() - shapes.keys()):
+        raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], shapes)}")
     brain = {"w_res": np.zeros(SHAPES["w_res"])} | brain  # the authors' older files lack it
-    return {name: _read_weights(brain.get(name), name, f"{place}.{name}") for name in parts}
+    weights = {name: _read_numbers(brain.get(name), f"{place}.{name}") for name in parts}
+    for name, values in weights.items():
+        if values.shape != shapes[name]:
+            raise InputError(f"{place}.{name} has shape {values.shape}, not {shapes[name]}")
+    return weights
 
 
-def _read_weights(values: Any, name: str, place: str) -> np.ndarray:
+def _read_numbers(values: Any, place: str) -> np.ndarray:
     if values is None:
         raise InputError(f"{place} is missing")
     try:
@@ -213,8 +277,6 @@ def _read_weights(values: Any, name: str, place: str) -> np.ndarray:
             weights = np.asarray(values, np.float32)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{place} is not a table of numbers with rows of one length") from None
-    if weights.shape != SHAPES[name]:
-        raise InputError(f"{place} has shape {weights.shape}, not {SHAPES[name]}")
     if not np.isfinite(weights).all():
         raise InputError(f"{place} holds a weight that is not a finite 32-bit number")
     return weights

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
+import jax
 from pydantic import Field, StrictBool
 
 from jaxcoevo.errors import InputError
@@ -15,26 +16,40 @@ from jaxcoevo.forage.arenas import (
     load_arena,
     self_contained,
 )
-from jaxcoevo.forage.checkpoint import Checkpoint, Origin, blank_pair, digest, load_checkpoint
-from jaxcoevo.forage.controller import Pair, swap_turns
+from jaxcoevo.forage.checkpoint import (
+    OWN,
+    SHIPPED,
+    Checkpoint,
+    HiddenSize,
+    Origin,
+    describe,
+    digest,
+    load_checkpoint,
+)
+from jaxcoevo.forage.controller import HIDDEN_SIZE, Pair, blank_pair, swap_turns
+from jaxcoevo.forage.controllers import make_controller
 from jaxcoevo.forage.episode import Task, make_task
+from jaxcoevo.forage.own import name_fitness, name_world
 from jaxcoevo.forage.rules import (
     DEFAULT,
     RuleChoice,
     as_table,
     is_paper_2d,
     make_rules,
-    merge_changes,
     over_inherited,
     spell_out,
 )
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.variation import Randomise, shifting
-from jaxcoevo.inputs import Settings, blame, parse, read_toml
+from jaxcoevo.forage.worlds import make_world
+from jaxcoevo.inputs import Settings, blame, merge_changes, parse, read_toml, set_in
+from jaxcoevo.runs.memory import require_memory, size_of
 from jaxcoevo.runs.searches import make_search, settings_of
 from jaxcoevo.runs.settings import GA, Generations, RunSettings, Tile
 
 _PAPER_2D_POPULATION = 128
+_FEW_EPISODES = 4096  # at once; they fit in any memory
+_EPISODE_COPIES = 8  # a step's work, as a multiple of its state
 
 Arenas = Annotated[list[Any], Field(min_length=1)]
 
@@ -55,6 +70,8 @@ class EvolveConfig(RunSettings):
     arenas: Arenas | None = None
     checkpoint: Annotated[Path | None, Field(alias="from")] = None
     swap_turns: StrictBool = False
+    controller: str = "gru"
+    hidden_size: HiddenSize = HIDDEN_SIZE
     shared_brain: StrictBool = False
     randomise: Randomise = Randomise()
     curriculum: Annotated[list[Stage], Field(max_length=100)] = []  # noqa: RUF012 (it is copied)
@@ -63,7 +80,8 @@ class EvolveConfig(RunSettings):
 
 # What a folder ran with if it was made before one of these keys existed.
 IMPLIED = EvolveConfig().model_dump(
-    mode="json", include={"algorithm", "shared_brain", "randomise", "curriculum"}
+    mode="json",
+    include={"algorithm", "controller", "hidden_size", "shared_brain", "randomise", "curriculum"},
 ) | {"rules": dataclasses.asdict(DEFAULT)}
 
 
@@ -77,11 +95,16 @@ class Plan:
     founders: list[Checkpoint]  # none to start from scratch, one for all seeds, or one for each
     curriculum: list[tuple[int, list[Arena]]]
     own_algorithm: Any = None  # a user's evosax object
+    own_fitness: Any = None
+    own: dict[str, str] = dataclasses.field(default_factory=dict)  # names of a user's objects
 
     def make_search(self) -> tuple[Any, Any]:
         """Return the algorithm and its params."""
-        blank = _blank_brain if self.config.shared_brain else blank_pair
-        return make_search(self.config, blank, self.own_algorithm)
+        return make_search(self.config, self.blank, self.own_algorithm)
+
+    @property
+    def blank(self) -> "_Blank":
+        return _Blank(self.task.controller, 1 if self.config.shared_brain else 2)
 
     def record(self) -> dict[str, Any]:
         """Return all that decides the run's results, with every default written out."""
@@ -91,7 +114,7 @@ class Plan:
         values["rules"] = spell_out(config.rules, config.world)
         values["arenas"] = config.arenas or usual_arenas(config.rules, config.world)
         pairs = [founder.pair for founder in self.founders]
-        return values | {"from": digest(pairs) if pairs else None}
+        return values | {"from": digest(pairs) if pairs else None, "own": self.own}
 
     def origin(self, seed: int) -> Origin:
         config = self.config
@@ -104,11 +127,21 @@ class Plan:
             arena=arena,
             seed=seed,
             ancestry=founders[place % len(founders)].line() if founders else [],
+            controller=config.controller,
+            hidden_size=config.hidden_size,
+            own=self.own,
         )
 
 
-def _blank_brain() -> Pair:
-    return {name: weights[:1] for name, weights in blank_pair().items()}
+@dataclasses.dataclass(frozen=True)
+class _Blank:
+    """Makes a genome of zeros. Equal ones share their compiled programs."""
+
+    controller: Any
+    brains: int
+
+    def __call__(self) -> Pair:
+        return {name: each[: self.brains] for name, each in blank_pair(self.controller).items()}
 
 
 def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,7 +158,9 @@ def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[s
             is_file = isinstance(name, str) and name.lower().endswith(".json")
             return str(Path(path).parent / name) if is_file else name
 
-        if isinstance(values.get("from"), str):
+        if isinstance(values.get("from"), str) and (
+            values["from"] not in SHIPPED or (Path(path).parent / values["from"]).exists()
+        ):
             values["from"] = str(Path(path).parent / values["from"])
         stages = values.get("curriculum")
         for table in [values, *(stages if isinstance(stages, list) else [])]:
@@ -133,7 +168,7 @@ def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[s
                 table["arenas"] = [beside(name) for name in table["arenas"]]
         if "test_arena" in values:
             values["test_arena"] = beside(values["test_arena"])
-    given = {key: value for key, value in overrides.items() if value is not None}
+    given = set_in(overrides)
     for table in (values, given):
         if isinstance(table.get("algorithm"), str):
             table["algorithm"] = {"name": table["algorithm"]}
@@ -154,11 +189,12 @@ def arena_for(choice: Any, rules: RuleChoice, world: str) -> Arena:
 
 
 def plan_run(values: Mapping[str, Any]) -> Plan:
-    """Check a run's settings and read its files. Nothing is compiled."""
+    """Check a run's settings and read its files. Only a user's own code is compiled."""
     start, checkpoint, given_population = values.get("from"), None, values.get("population")
     if isinstance(start, str | Path):
         checkpoint = load_checkpoint(start)
         values = _inherit(values, checkpoint.origin)
+    values, objects, names = _without_objects(values)
     if is_paper_2d(values.get("rules", "default"), values.get("world", "")):
         values = {"population": _PAPER_2D_POPULATION, **values}
     own = None if isinstance(values.get("algorithm", {}), Mapping) else values["algorithm"]
@@ -168,17 +204,23 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
             raise InputError(f"population is not the algorithm's own, {fixed['population']}")
         values = {**values, **fixed}
     config = parse(EvolveConfig, values)
+    controller = make_controller(objects.get("controller", config.controller), config.hidden_size)
+    if not controller.shapes:
+        raise InputError("this controller has no weights, so it cannot evolve")
+    if checkpoint:
+        with blame(start):
+            (checkpoint := checkpoint.with_controller(controller)).network()
     if config.swap_turns:
         if checkpoint is None:
             raise InputError("swap_turns changes a checkpoint, but there is none to start from")
         checkpoint = dataclasses.replace(checkpoint, pair=swap_turns(checkpoint.pair))
     if config.world == "pybullet":
         raise InputError("the pybullet world is for evaluation only; evolve in planar or mjx")
-    task = make_task(config.world, config.rules, config.surface)
+    task = make_task(objects.get("world", config.world), config.rules, config.surface, controller)
     arenas = _arenas(config, task, config.arenas or usual_arenas(config.rules, config.world))
     curriculum = [(s.generations, _arenas(config, task, s.arenas)) for s in config.curriculum]
-    if config.randomise.friction and config.world == "grid":
-        raise InputError("randomise.friction needs physics; grid has no friction")
+    if config.randomise.friction and not hasattr(task.world, "surface"):
+        raise InputError(f"randomise.friction needs physics; {config.world} has no friction")
     if (
         config.shared_brain
         and checkpoint
@@ -187,10 +229,53 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
         raise InputError(f"shared_brain needs one brain to start from, but {start} has two")
     stages = [_outliving_files(stage) for stage in config.curriculum]
     config = _outliving_files(config).model_copy(update={"curriculum": stages})
-    plan = Plan(config, task, arenas, [] if checkpoint is None else [checkpoint], curriculum, own)
+    if (fitness := objects.get("fitness")) is not None:
+        names["fitness"] = name_fitness(fitness, task, arenas[0])
+    for arena in arenas:
+        check_tile(task, arena, max(config.tile or 0, task.rules.training.episodes))
+    founders = [] if checkpoint is None else [checkpoint]
+    plan = Plan(config, task, arenas, founders, curriculum, own, fitness, names)
     if config.algorithm.name != GA:
         plan.make_search()  # only evosax can say whether it accepts these settings
     return plan
+
+
+def check_tile(task: Task, arena: Arena, episodes: int) -> None:
+    """Refuse to play more episodes at once than the memory holds."""
+    if episodes > _FEW_EPISODES:
+        each = size_of(jax.eval_shape(task.reset, jax.random.key(0), arena, 1))
+        needed = _EPISODE_COPIES * each * episodes * jax.local_device_count()
+        require_memory(needed, "lower tile, or rules.training.episodes")
+
+
+def _without_objects(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """Return settings with words in place of a user's objects, the objects, and their names."""
+    plain = (str, int, float, list, dict, type(None))
+    objects = {
+        key: values[key]
+        for key in ("world", "controller", "fitness")
+        if not isinstance(values.get(key), plain)
+    }
+    values, names = {key: value for key, value in values.items() if key not in objects}, {}
+    if "fitness" in values:
+        raise InputError("fitness: should be a function; a config's rewards are rules.fitness")
+    if "world" in objects:
+        values["world"] = make_world(objects["world"]).name
+        names["world"] = name_world(objects["world"])
+    if "controller" in objects:
+        objects["controller"] = make_controller(objects["controller"])
+        values |= describe(objects["controller"])
+        names |= values.pop("own", {})
+    return values, objects, names
+
+
+def check_world_given(origin: Origin, given: Mapping[str, Any]) -> None:
+    """A user's world may bear the name of one of ours, which must not silently take its place."""
+    if "world" in origin.own and "world" not in given:
+        raise InputError(
+            f"this pair evolved in your own world, {origin.own['world']}; in Python, pass it again "
+            "as world=, or name another"
+        )
 
 
 def _arenas(config: EvolveConfig, task: Task, choices: list[Any]) -> list[Arena]:
@@ -212,4 +297,8 @@ def _inherit(values: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
     rules = as_table(origin.rules)
     rules["training"] = {k: v for k, v in rules.get("training", {}).items() if k != "episodes"}
     rules = over_inherited(values.get("rules", {}), rules)
-    return {"world": origin.world, "surface": origin.surface, **values, "rules": rules}
+    check_world_given(origin, values)
+    if origin.controller == OWN and "controller" not in values:
+        raise InputError("these weights are for a module of your own; pass it again as controller=")
+    inherited = origin.model_dump(include={"world", "surface", "controller", "hidden_size"})
+    return {**inherited, **values, "rules": rules}

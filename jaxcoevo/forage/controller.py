@@ -6,22 +6,27 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxcoevo.arrays.lanes import stored
+from jaxcoevo.errors import InputError
 from jaxcoevo.forage.geometry import RAYS
-from jaxcoevo.forage.lanes import stored
 from jaxcoevo.forage.rules import NetworkRules
 
 BEARING, ODOUR, SIGNAL = RAYS, RAYS + 1, RAYS + 2  # the inputs after the rays
 INPUTS = RAYS + 3
+HIDDEN_SIZE = 16
 NO_CHOICE = -1  # what a network with a non-finite output chooses
 
 _FILTER_THRESHOLD = 0.05
 _FILTER_PENALTY = 30.0
 _BEACON_BONUS = 20.0
+_SMALL_MATRIX = 64  # rows
 
 # Both robots' parameters: each leaf is [2, ...], A then B.
 Pair = dict[str, Any]
+Shapes = dict[str, tuple[int, ...]]
 
 
 class Action(enum.IntEnum):
@@ -32,21 +37,49 @@ class Action(enum.IntEnum):
     SIGNAL = 4  # also drives forward
 
 
-def _dot(values: Array, weights: Array) -> Array:
-    if jax.default_backend() == "cpu":
+def dot(values: Array, weights: Array) -> Array:
+    """A vector times a matrix, at full precision."""
+    if jax.default_backend() == "cpu" and len(values) <= _SMALL_MATRIX:
         # For matrices this small, a sum that XLA can fuse is up to twice as fast as its product.
         return stored(jax.tree.reduce(jnp.add, list(map(jnp.multiply, values, weights))))
     # A GPU's default, reduced precision can flip the argmax.
     return jnp.dot(values, weights, precision=jax.lax.Precision.HIGHEST)
 
 
-class GRUController(nn.Module):
+class Controller(nn.Module):
+    """A network whose call maps memory, inputs [11] and the rules to memory and logits [5]."""
+
+    @property
+    def shapes(self) -> Shapes:
+        """Of one robot's parameters."""
+        raise NotImplementedError
+
+    def initial_memory(self) -> Array:
+        return jnp.zeros(1, jnp.float32)
+
+    def weights(self) -> list[Array]:
+        normal = nn.initializers.normal(0.5, jnp.float32)
+        return [self.param(name, normal, shape) for name, shape in self.shapes.items()]
+
+
+class GRUController(Controller):
     """One robot's network, with parameters named and shaped as in the authors' checkpoints.
 
     Flax's own GRU cells apply the reset gate after the matrix product. This one applies it before.
     """
 
-    hidden_size: int = 16
+    hidden_size: int = HIDDEN_SIZE
+
+    @property
+    def shapes(self) -> Shapes:
+        size, actions = self.hidden_size, len(Action)
+        return {
+            "w_gru": (INPUTS + size, 3 * size),
+            "b_gru": (3 * size,),
+            "w_out": (size, actions),
+            "b_out": (actions,),
+            "w_res": (INPUTS, actions),
+        }
 
     def initial_memory(self) -> Array:
         return jnp.zeros(self.hidden_size, jnp.float32)
@@ -54,16 +87,11 @@ class GRUController(nn.Module):
     @nn.compact
     def __call__(self, memory: Array, inputs: Array, rules: NetworkRules) -> tuple[Array, Array]:
         """Map memory [hidden] and inputs [11] to the next memory and the logits [5]."""
-        size, actions = self.hidden_size, len(Action)
-        normal = nn.initializers.normal(0.5, jnp.float32)
-        w_gru = self.param("w_gru", normal, (INPUTS + size, 3 * size))
-        b_gru = self.param("b_gru", normal, (3 * size,))
-        w_out = self.param("w_out", normal, (size, actions))
-        b_out = self.param("b_out", normal, (actions,))
-        w_res = self.param("w_res", normal, (INPUTS, actions))
+        size = self.hidden_size
+        w_gru, b_gru, w_out, b_out, w_res = self.weights()
 
         def layer(recurrent: Array, columns: slice) -> Array:
-            return _dot(jnp.concatenate([inputs, recurrent]), w_gru[:, columns]) + b_gru[columns]
+            return dot(jnp.concatenate([inputs, recurrent]), w_gru[:, columns]) + b_gru[columns]
 
         # The logistic function by way of tanh, which XLA computes faster on a CPU.
         gates = 0.5 + 0.5 * jnp.tanh(0.5 * layer(memory, slice(2 * size)))
@@ -73,7 +101,7 @@ class GRUController(nn.Module):
 
         boost = jnp.where(jnp.arange(INPUTS) == SIGNAL, rules.social_boost, 1.0)
         gain = jnp.where(_near_wall(inputs, rules), rules.wall_gain, rules.gain)
-        return memory, _dot(memory, w_out) + b_out + gain * _dot(inputs, boost[:, None] * w_res)
+        return memory, dot(memory, w_out) + b_out + gain * dot(inputs, boost[:, None] * w_res)
 
 
 def choose(logits: Array, inputs: Array, rules: NetworkRules) -> Array:
@@ -95,6 +123,12 @@ def is_turn(action: Array) -> Array:
     return (action == Action.LEFT) | (action == Action.RIGHT)
 
 
+def blank_pair(controller: Any = None) -> Pair:
+    """A pair whose weights are all 0, for the paper's controller unless another is given."""
+    shapes = (controller or GRUController()).shapes
+    return {name: np.zeros((2, *shape), np.float32) for name, shape in shapes.items()}
+
+
 def as_pair(genome: Pair) -> Pair:
     """Return a genome's two brains. One whose leaves are [1, ...] gives its one to both robots."""
     return jax.tree.map(lambda leaf: leaf.repeat(2 // len(leaf), axis=0), genome)
@@ -103,7 +137,9 @@ def as_pair(genome: Pair) -> Pair:
 def swap_turns(pair: Pair) -> Pair:
     """Exchange the networks' *left* and *right*, which carries a published 2D pair into 3D."""
     order = [Action.FORWARD, Action.RIGHT, Action.LEFT, Action.REVERSE, Action.SIGNAL]
-    return pair | {name: pair[name][..., order] for name in ("w_out", "b_out", "w_res")}
+    if not (read_outs := pair.keys() & {"w_out", "b_out", "w_res", "w2", "b2"}):
+        raise InputError("only a GRU's or an MLP's turns can be swapped")
+    return pair | {name: pair[name][..., order] for name in read_outs}
 
 
 def _near_wall(inputs: Array, rules: NetworkRules) -> Array:

@@ -9,11 +9,13 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.arrays import select
+from jaxcoevo.arrays.lanes import episodes_last, stored
 from jaxcoevo.forage.controller import INPUTS, NO_CHOICE, Action, GRUController, Pair, choose
+from jaxcoevo.forage.controllers import make_controller
 from jaxcoevo.forage.fitness import Fitness, Move, pay
-from jaxcoevo.forage.geometry import Pose, partner, select
+from jaxcoevo.forage.geometry import Pose, partner
 from jaxcoevo.forage.instincts import apply_instincts
-from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import RuleChoice, Rules, make_rules
 from jaxcoevo.forage.scene import Arena, Scene, draw_scene, draw_starts
 from jaxcoevo.forage.senses import sense
@@ -81,25 +83,27 @@ class Task(struct.PyTreeNode):
 
     >>> from jaxcoevo.forage import load_arena
     >>> task, key = make_task("grid"), jax.random.key(0)
-    >>> episode = task.reset(key, load_arena("u_shape"), steps=100)
-    >>> memory, choice = task.think(task.random_pair(key), task.initial_memory(), episode.inputs)
-    >>> int(task.step(episode, choice).outcome.steps)
+    >>> episode = jax.jit(task.reset)(key, load_arena("u_shape"), steps=100)
+    >>> pair, memory = task.random_pair(key), task.initial_memory()
+    >>> memory, choice = jax.jit(task.think)(pair, memory, episode.inputs)
+    >>> int(jax.jit(task.step)(episode, choice).outcome.steps)
     1
     """
 
     world: World
     rules: Rules
-    controller: GRUController = struct.field(pytree_node=False, default=GRUController())
+    controller: Any = struct.field(pytree_node=False, default=GRUController())
 
     def change(self, **sections: Mapping[str, Any]) -> Self:
         """Return a copy with unchecked changes of rule: `task.change(senses={"muted": True})`."""
         return self.replace(rules=self.rules.change(**sections))
 
+    @jax.jit
     def random_pair(self, key: Array) -> Pair:
         """Draw both robots' parameters."""
         example = self.controller.initial_memory(), jnp.zeros(INPUTS), self.rules.network
-        keys = jax.random.split(key)
-        return jax.vmap(lambda key: dict(self.controller.init(key, *example)["params"]))(keys)
+        draw = jax.vmap(lambda key: dict(self.controller.init(key, *example).get("params", {})))
+        return draw(jax.random.split(key))
 
     def initial_memory(self) -> Array:
         """Both controllers' state at the start of an episode, [2, hidden]."""
@@ -205,10 +209,17 @@ class Task(struct.PyTreeNode):
 
 
 def make_task(
-    world: str = "planar", rules: RuleChoice = "default", surface: str = "slippery"
+    world: str | World = "planar",
+    rules: RuleChoice = "default",
+    surface: str = "slippery",
+    controller: Any = "gru",
 ) -> Task:
-    """Build a task from names, checking them. `rules` may also be a table, as in a config file."""
-    return Task(make_world(world, surface), make_rules(rules, world))
+    """Build a task from names, checking them, or from a world and a Flax module of your own.
+
+    `rules` may also be a table, as in a config file.
+    """
+    built = make_world(world, surface)
+    return Task(built, make_rules(rules, built.name), make_controller(controller))
 
 
 @episodes_last

@@ -12,7 +12,7 @@ from pydantic import Field, StrictBool
 
 from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
-from jaxcoevo.forage.config import arena_for
+from jaxcoevo.forage.config import arena_for, check_tile, check_world_given
 from jaxcoevo.forage.controller import Pair, swap_turns
 from jaxcoevo.forage.episode import Outcome, Task, make_task
 from jaxcoevo.forage.geometry import Pose
@@ -20,7 +20,7 @@ from jaxcoevo.forage.play import Trajectory, default_tile, keys_at, record, roll
 from jaxcoevo.forage.rules import MAX_STEPS, as_table, changes_in, is_paper_2d, over_inherited
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.starts import load_starts
-from jaxcoevo.inputs import Count, Index, Settings, parse
+from jaxcoevo.inputs import Count, Index, Settings, parse, set_in
 from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.settings import Tile
@@ -41,7 +41,7 @@ _QUEUED_TILES = 32  # for each device in a block; lanes idle only while its last
 class EvaluateSettings(Settings):
     """`evaluate`'s keywords. World, surface, rules and arena default to the checkpoint's."""
 
-    world: str
+    world: Any
     surface: str
     rules: Any
     arena: Any = None
@@ -52,6 +52,7 @@ class EvaluateSettings(Settings):
     mute: StrictBool = False
     swap_turns: StrictBool = False
     tile: Tile | None = None
+    controller: Any = None  # the Flax module, if the pair's is your own
 
 
 @dataclasses.dataclass(frozen=True)
@@ -191,13 +192,16 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
         checkpoint = load_checkpoint(checkpoint)
     origin = checkpoint.origin
     inherited = origin.model_dump(include={"world", "surface", "arena"})
-    given = {key: value for key, value in settings.items() if value is not None}
+    given = set_in(settings)
     if isinstance(given.get("steps"), int):
         given["steps"] = [given["steps"]]
     given["rules"] = over_inherited(given.get("rules", {}), as_table(origin.rules))
     chosen = parse(EvaluateSettings, inherited | given)
+    check_world_given(origin, given)
 
-    task = make_task(chosen.world, chosen.rules, chosen.surface)
+    network = checkpoint.with_controller(chosen.controller).network()
+    task = make_task(chosen.world, chosen.rules, chosen.surface, network)
+    chosen = chosen.model_copy(update={"world": task.world.name})
     if chosen.mute:
         task = task.change(senses={"muted": True})
     usual_arena = (
@@ -205,9 +209,10 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
     )
     arena_choice = usual_arena if chosen.arena is None else chosen.arena
     arena = arena_for(arena_choice, chosen.rules, chosen.world)
+    check_tile(task, arena, chosen.tile or 0)
     starts = load_starts(chosen.starts, arena) if chosen.starts else None
     pair = swap_turns(checkpoint.pair) if chosen.swap_turns else checkpoint.pair
-    usual_budgets = _GRID_BUDGETS if chosen.world == "grid" else _PHYSICS_BUDGETS
+    usual_budgets = _GRID_BUDGETS if task.world.steps_per_decision == 1 else _PHYSICS_BUDGETS
     budgets = sorted(set(chosen.steps or usual_budgets))
     usual_episodes = _SLOW_EPISODES if chosen.world in SLOW_WORLDS else _EPISODES
     episodes = chosen.episodes or (usual_episodes if starts is None else len(starts.x))
@@ -216,7 +221,7 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
         "world": chosen.world,
         "rules": changes_in(chosen.rules, chosen.world),
         "arena": arena_name(arena_choice),
-        "surface": None if chosen.world == "grid" else chosen.surface,
+        "surface": chosen.surface if hasattr(task.world, "surface") else None,
         "muted": bool(task.rules.senses.muted),
         "swap_turns": chosen.swap_turns,
         "champion": origin.seed,
@@ -228,4 +233,6 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
 
 
 def arena_name(choice: Any) -> str:
-    return choice.get("name") or "a custom arena" if isinstance(choice, Mapping) else str(choice)
+    if isinstance(choice, str | Path):
+        return str(choice)
+    return (isinstance(choice, Mapping) and choice.get("name")) or "a custom arena"

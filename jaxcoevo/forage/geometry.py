@@ -8,8 +8,8 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxcoevo.forage.lanes import stored
-from jaxcoevo.forage.trigonometry import cos_sin
+from jaxcoevo.arrays.lanes import stored
+from jaxcoevo.arrays.trigonometry import cos_sin
 
 RAYS = 8
 _TINY = 1e-18  # keeps a zero length's reciprocal finite
@@ -79,11 +79,6 @@ def rotate(x: ArrayLike, y: ArrayLike, cos: Array, sin: Array) -> tuple[Array, A
 def partner(values: Any) -> Any:
     """Exchange the robots, which are on the leading axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[::-1], values)
-
-
-def select(condition: ArrayLike, if_true: Any, if_false: Any) -> Any:
-    """`jnp.where` over pytrees."""
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
 def signed_distance(

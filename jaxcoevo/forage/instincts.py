@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.arrays.lanes import episodes_last, stored
 from jaxcoevo.forage.controller import Action, is_turn
-from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import InstinctRules
 
 

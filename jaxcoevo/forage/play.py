@@ -10,10 +10,11 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.arrays import select
 from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.forage.controller import Pair
 from jaxcoevo.forage.episode import Episode, Outcome, Task
-from jaxcoevo.forage.geometry import Pose, select
+from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.scene import Arena, Scene
 from jaxcoevo.runs.tiles import map_tiles
 
@@ -119,7 +120,7 @@ def record(
     return Trajectory(first.setting.scene, poses, action, stalled, last.outcome, inputs, memory)
 
 
-def play_tile(task: Task, pairs: Pair, episodes: Episode) -> Outcome:
+def play_tile(task: Task, pairs: Pair, episodes: Episode) -> Episode:
     """Play episodes to their ends. `pairs` is [members]; the rest, [members, episodes]."""
     members, each = episodes.done.shape
     lanes = jax.tree.map(
@@ -129,7 +130,7 @@ def play_tile(task: Task, pairs: Pair, episodes: Episode) -> Outcome:
     _, lanes = jax.lax.while_loop(_any_playing, partial(_decide, task, pairs), first)
     return jax.tree.map(
         lambda leaf: jnp.moveaxis(leaf, -1, 0).reshape(members, each, *leaf.shape[:-1]),
-        lanes.outcome,
+        lanes,
     )
 
 

@@ -13,7 +13,17 @@ from flax import struct
 from pydantic import Field, StrictBool
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Count, Index, NonNegative, Number, Positive, Probability, parse, suggest
+from jaxcoevo.inputs import (
+    Count,
+    Index,
+    NonNegative,
+    Number,
+    Positive,
+    Probability,
+    merge_changes,
+    parse,
+    suggest,
+)
 
 PIXEL = 1.5 / 800  # the paper's 2D pixel, in metres
 RULE_SETS = ("default", "published")
@@ -264,15 +274,6 @@ def base_of(choice: RuleChoice) -> str:
 def is_paper_2d(choice: RuleChoice, world: str) -> bool:
     """Whether this is the paper's 2D set-up, which has its own rules, arenas and population."""
     return base_of(choice) == "published" and world == "grid"
-
-
-def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a table with `changes` laid over it, section by section."""
-    merged = {**table, **changes}
-    for section in table.keys() & changes.keys():
-        if isinstance(table[section], Mapping) and isinstance(changes[section], Mapping):
-            merged[section] = {**table[section], **changes[section]}
-    return merged
 
 
 def make_rules(choice: RuleChoice = "default", world: str = "planar") -> Rules:

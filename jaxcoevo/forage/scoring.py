@@ -1,6 +1,6 @@
 """Score whole populations on their training episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,7 @@ class PopulationScorer(struct.PyTreeNode):
     friction: tuple[float, float] | None  # each episode's surface is drawn from this range
     tile: int | None = struct.field(pytree_node=False)
     devices: tuple[jax.Device, ...] | None = struct.field(pytree_node=False)
+    fitness: Callable[[Episode], Array] | None = struct.field(pytree_node=False)
 
     def members_per_tile(self, seeds: int, population: int) -> int:
         """Split a population evenly over the fewest tiles, or fit whole populations into one."""
@@ -53,14 +54,7 @@ class PopulationScorer(struct.PyTreeNode):
         # No tile straddles two seeds, so a member's place in its tile is the same in any company.
         padded = population + -population % min(tile, population)
         members = _list_members(pairs, trial.keys, self.task.rules.training.shared_episodes, padded)
-        shared = (
-            self.task,
-            self.arenas,
-            self.stages,
-            self.friction,
-            trial.generation,
-            trial.training,
-        )
+        shared = self.replace(tile=None, devices=None), trial.generation, trial.training
         scores = map_tiles_over_hosts(_score_tile, shared, members, tile, self.devices)
         return jax.tree.map(lambda leaf: leaf.reshape(seeds, padded)[:, :population], scores)
 
@@ -72,18 +66,22 @@ def make_scorer(
     devices: Sequence[jax.Device] | None = None,
     friction: tuple[float, float] | None = None,
     curriculum: Sequence[tuple[int, Sequence[Arena]]] = (),
+    fitness: Callable[[Episode], Array] | None = None,
 ) -> PopulationScorer:
     """Return the scorer for `task`. `tile` is the most episodes to play at once on one device.
 
     With `friction`, each episode's surface has a friction drawn from that range. A genome is a
     pair, or one brain for both robots if its leaves are [1, ...]. `curriculum` has stages to train
-    on before `arenas`: for each, a number of generations and its arenas.
+    on before `arenas`: for each, a number of generations and its arenas. `fitness` maps a finished
+    episode to a number, in place of the rules' sum.
     """
     lengths, groups = zip(*curriculum, (0, arenas), strict=True)
     sizes = np.array([lengths, [len(group) for group in groups]], np.int32).T
     stages: Any = np.hstack([sizes.cumsum(axis=0, dtype=np.int32) - sizes, sizes[:, 1:]])
     stacked = stack_arenas([arena for group in groups for arena in group])
-    return PopulationScorer(task, stacked, stages, friction, tile, tuple(devices or ()) or None)
+    return PopulationScorer(
+        task, stacked, stages, friction, tile, tuple(devices or ()) or None, fitness
+    )
 
 
 @partial(jax.jit, static_argnames="padded")
@@ -97,7 +95,8 @@ def _list_members(pairs: Pair, keys: Array, shared: Array, padded: int) -> tuple
 
 
 def _score_tile(shared: Any, members: tuple[Pair, Array], real: Array) -> Scores:
-    task, arenas, stages, friction, generation, in_training = shared
+    scorer, generation, in_training = shared
+    task, arenas, stages, friction = scorer.task, scorer.arenas, scorer.stages, scorer.friction
     pairs, keys = jax.vmap(as_pair)(members[0]), members[1]
     training = task.rules.training
     budget = training.decisions * task.world.steps_per_decision
@@ -119,7 +118,8 @@ def _score_tile(shared: Any, members: tuple[Pair, Array], real: Array) -> Scores
         )
 
     begin_all = jax.vmap(jax.vmap(begin, (None, None, 0)), (0, 0, None))
-    outcome = play_tile(task, pairs, begin_all(keys, real, jnp.arange(training.episodes)))
+    ended = play_tile(task, pairs, begin_all(keys, real, jnp.arange(training.episodes)))
+    outcome = ended.outcome
     success = outcome.success(budget)
     metrics = vars(outcome.fitness) | {
         "success_a": success[..., 0],
@@ -130,9 +130,11 @@ def _score_tile(shared: Any, members: tuple[Pair, Array], real: Array) -> Scores
     for name in sorted(READ_OUTS.keys() & pairs.keys()):
         norms = jnp.linalg.norm(pairs[name][..., Action.RIGHT], axis=-1) + _LEAST_NORM
         metrics[READ_OUTS[name]] = jnp.log(norms[:, 1] / norms[:, 0])
-    fitness = outcome.fitness.total.mean(axis=1)
-    return Scores(
-        fitness=jnp.where(training.floor_fitness, jnp.maximum(fitness, FITNESS_FLOOR), fitness),
-        non_finite=(~outcome.finite).sum(axis=1),
-        metrics=metrics,
-    )
+    if scorer.fitness:
+        earned = jax.vmap(jax.vmap(scorer.fitness))(ended).astype(jnp.float32)
+        fitness = earned.mean(axis=1)
+    else:
+        earned = outcome.fitness.total
+        fitness = earned.mean(axis=1)
+        fitness = jnp.where(training.floor_fitness, jnp.maximum(fitness, FITNESS_FLOOR), fitness)
+    return Scores(fitness, (~outcome.finite | ~jnp.isfinite(earned)).sum(axis=1), metrics)

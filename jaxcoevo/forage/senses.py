@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxcoevo.arrays.lanes import episodes_last, stored
+from jaxcoevo.arrays.trigonometry import arctan2, wrap
 from jaxcoevo.forage.geometry import Pose, length, partner
-from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import SenseRules
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.trigonometry import arctan2, wrap
 
 
 @episodes_last

@@ -4,9 +4,9 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.rules import StallRules
-from jaxcoevo.forage.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.worlds.base import Motion, count_steps, first_steps
 
 

@@ -17,16 +17,18 @@ from pydantic import Field
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.arenas import self_contained
-from jaxcoevo.forage.checkpoint import Checkpoint, blank_pair, load_checkpoint
+from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
 from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
+from jaxcoevo.forage.controller import blank_pair
 from jaxcoevo.forage.evaluation import Steps, Tests, plan_tests
 from jaxcoevo.forage.play import default_tile, episode_keys, rollout
 from jaxcoevo.forage.rules import DEFAULT, as_table
 from jaxcoevo.forage.sweep_report import sweep_figure, sweep_page
 from jaxcoevo.forage.training import run_plan
-from jaxcoevo.inputs import Count, Settings, blame, parse
+from jaxcoevo.inputs import Count, Settings, blame, blame_config, parse
 from jaxcoevo.runs import hosts
 from jaxcoevo.runs.folder import REPORT, Manifest, claim, flatten, write_manifest, write_whole
+from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings import AlgorithmSettings, GASettings
 from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE, Point, grid_points, nested, point_name
 from jaxcoevo.runs.tables import champion_path, read_table, write_table
@@ -40,6 +42,8 @@ _VARIABLE = [
     *(f"ga.{name}" for name in GASettings.model_fields),
     *(f"algorithm.{name}" for name in AlgorithmSettings.model_fields if name != "params"),
     "randomise.arena_shift",
+    "controller",
+    "hidden_size",
     "shared_brain",
     "rules.base",
     *dict(flatten(dataclasses.asdict(DEFAULT), "rules.")),
@@ -75,6 +79,7 @@ def sweep(
     *,
     checkpoint: str | Path | None = None,
     progress: bool = False,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> Sweep:
     """Evolve every seed at every combination of `vary`, in the folder `out`, or resume there.
@@ -86,18 +91,19 @@ def sweep(
     own = {key: values.pop(key) for key in SweepSettings.model_fields if key in values}
     if isinstance(own.get("test_steps"), int):
         own["test_steps"] = [own["test_steps"]]
-    chosen = parse(SweepSettings, own)
-    points = _plan_points({"seeds": _SEEDS} | values, chosen.vary)
+    with blame_config(config, settings):
+        chosen = parse(SweepSettings, own)
+        points = _plan_points({"seeds": _SEEDS} | values, chosen.vary)
     tests = [_plan_tests(plan, chosen) for _, plan in points]
     wanted, varied = _manifest(points, chosen), list(points[0][0])
 
-    # Each run folder guards its own settings, so a sweep may gain values or generations.
-    may_change = {"generations", "test_arena", "test_steps", "test_episodes", "values"}
+    # Each run folder guards its own settings, so a sweep may gain values, seeds or generations.
+    may_change = {"generations", "seeds", "test_arena", "test_steps", "test_episodes", "values"}
     leads, tables = hosts.is_leader(), []
     with claim(folder, wanted, may_change, IMPLIED) if leads else contextlib.nullcontext():
         for number, ((point, plan), test) in enumerate(zip(points, tests, strict=True), start=1):
             label = f"{number}/{len(points)} Evolving"
-            run = run_plan(plan, folder / point_name(point), progress, label)
+            run = run_plan(plan, folder / point_name(point), Watch(progress, callback), label)
             if leads:
                 results = _test_champions(run.folder, run.champions, test)
                 tables.append(pd.DataFrame(point | dict(results)))
@@ -135,7 +141,8 @@ def _laid_over(table: Any, changes: Any) -> Any:
 def _plan_tests(plan: Plan, chosen: SweepSettings) -> Tests:
     with blame("in the tests"):
         return plan_tests(
-            Checkpoint(blank_pair(), plan.origin(0)),
+            Checkpoint(blank_pair(plan.task.controller), plan.origin(0), plan.task.controller),
+            world=plan.task.world,
             arena=chosen.test_arena,
             steps=chosen.test_steps,
             episodes=chosen.test_episodes,

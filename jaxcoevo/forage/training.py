@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxcoevo.evolve import Purpose, scatter, stream
-from jaxcoevo.forage.checkpoint import Checkpoint, blank_pair
+from jaxcoevo.forage.checkpoint import Checkpoint
 from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
-from jaxcoevo.forage.controller import Pair, as_pair
+from jaxcoevo.forage.controller import Pair, as_pair, blank_pair
 from jaxcoevo.forage.rules import base_of
 from jaxcoevo.forage.scoring import make_scorer
+from jaxcoevo.inputs import blame_config
+from jaxcoevo.runs.progress import Callback, Watch
 
 if TYPE_CHECKING:
     from jaxcoevo.runs.driver import Run
@@ -25,25 +26,29 @@ def evolve(
     *,
     checkpoint: str | Path | None = None,
     progress: bool = False,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> "Run":
     """Evolve in the folder `out`, on every device of the job, or resume the same run there.
 
     `settings` are the keys of a config file, and win over the file `config`. `checkpoint` is the
-    key `from`: a file or run folder to start from. `algorithm` may also be an evosax object.
+    key `from`: a file or run folder to start from. `algorithm`, `controller`, `world`, `fitness`
+    and `arenas` may be objects of your own. `callback` gets each generation's metrics.
     """
-    plan = plan_run(read_config(config, {"from": checkpoint} | settings))
-    return run_plan(plan, Path(out), progress)
+    values = read_config(config, {"from": checkpoint} | settings)
+    with blame_config(config, settings):
+        plan = plan_run(values)
+    return run_plan(plan, Path(out), Watch(progress, callback))
 
 
-def run_plan(plan: Plan, folder: Path, progress: bool, label: str = "Evolving") -> "Run":
+def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") -> "Run":
     """Carry out a checked plan."""
-    from jaxcoevo.runs.driver import Job, run_job  # Orbax is slow to import
+    from jaxcoevo.runs.driver import run_job  # Orbax and pandas are slow to import
+    from jaxcoevo.runs.job import Evolution, Job
 
     config, founded = plan.config, bool(plan.founders)
-    pairs = [founder.pair for founder in plan.founders] or [blank_pair()]
-    brains = 1 if config.shared_brain else 2
-    centres = jax.tree.map(lambda *leaves: np.stack(leaves)[:, :brains], *pairs)
+    pairs = [founder.pair for founder in plan.founders] or [blank_pair(plan.task.controller)]
+    centres = jax.tree.map(lambda *leaves: np.stack(leaves)[:, : plan.blank.brains], *pairs)
     std = config.ga.checkpoint_std if founded else config.ga.initial_std
     score = make_scorer(
         plan.task,
@@ -52,30 +57,36 @@ def run_plan(plan: Plan, folder: Path, progress: bool, label: str = "Evolving") 
         jax.devices(),
         config.randomise.friction,
         plan.curriculum,
+        plan.own_fitness,
+    )
+    evolution = Evolution(
+        make_search=plan.make_search,
+        score=score,
+        found=functools.partial(
+            _found, centres, std, config.first_seed, size=config.population, keep=founded
+        ),
+        serialise=lambda genome, seed: Checkpoint(as_pair(genome), plan.origin(seed)).to_json(),
+        champion_rounds=config.champion_rounds,
     )
     members = score.members_per_tile(config.seeds, config.population)
     job = Job(
         domain="forage",
         label=f"{label} in {config.world} ({base_of(config.rules)} rules)",
-        settings=config,
         config=plan.record(),
+        process=evolution,
         tile=members * plan.task.rules.training.episodes,
         implied=IMPLIED,
-        make_search=plan.make_search,
-        score=score,
-        found=functools.partial(_found, centres, std, size=config.population, keep=founded),
         founder=plan.founders[0].to_json() if len(plan.founders) == 1 else None,
-        serialise=lambda genome, seed: Checkpoint(as_pair(genome), plan.origin(seed)).to_json(),
     )
-    return run_job(job, folder, progress)
+    return run_job(job, folder, watch)
 
 
 @functools.partial(jax.jit, static_argnames=("size", "keep"))
-def _found(centres: Pair, std: float, seeds: jax.Array, size: int, keep: bool) -> Pair:
+def _found(centres: Pair, std: float, first: int, seeds: jax.Array, size: int, keep: bool) -> Pair:
     """Scatter each seed's first population about its centre: one for all seeds, or one for each."""
 
-    def found(index: jax.Array) -> Pair:
-        centre = jax.tree.map(lambda leaf: leaf[index % len(leaf)], centres)
-        return scatter(stream(seeds[index], Purpose.FOUND), centre, size, std, keep)
+    def found(seed: jax.Array) -> Pair:
+        centre = jax.tree.map(lambda leaf: leaf[(seed - first) % len(leaf)], centres)
+        return scatter(stream(seed, Purpose.FOUND), centre, size, std, keep)
 
-    return jax.lax.map(found, jnp.arange(len(seeds)))
+    return jax.lax.map(found, seeds)

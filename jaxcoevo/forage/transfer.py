@@ -2,15 +2,14 @@
 
 import dataclasses
 import itertools
+import shutil
 from pathlib import Path
 from typing import Annotated, Any
 
-import jax
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from jaxcoevo.errors import InputError
 from jaxcoevo.forage.analysis.bench import AnalysisSettings, Bench
 from jaxcoevo.forage.analysis.dynamics import RECORDED_EPISODES
 from jaxcoevo.forage.analysis.running import ANALYSES, READINGS, take_readings
@@ -20,7 +19,7 @@ from jaxcoevo.forage.checkpoint import load_checkpoint
 from jaxcoevo.forage.config import IMPLIED, Arenas, Plan, arena_for, plan_run, read_config
 from jaxcoevo.forage.controller import swap_turns
 from jaxcoevo.forage.evaluation import Steps, plan_tests
-from jaxcoevo.forage.rules import as_table, base_of, is_paper_2d, merge_changes
+from jaxcoevo.forage.rules import as_table, base_of, is_paper_2d
 from jaxcoevo.forage.training import run_plan
 from jaxcoevo.forage.transfer_files import (
     PATHS,
@@ -34,16 +33,17 @@ from jaxcoevo.forage.transfer_files import (
 )
 from jaxcoevo.forage.transfer_report import study_page
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
-from jaxcoevo.inputs import Count, Index, parse
-from jaxcoevo.runs.folder import REPORT, Manifest, claim
-from jaxcoevo.runs.pages import write_page
-from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.inputs import Count, Index, blame_config, merge_changes, parse
+from jaxcoevo.runs.folder import REPORT
+from jaxcoevo.runs.progress import Callback, Watch, progress_bar
 from jaxcoevo.runs.settings import ChampionRounds, Generations, PopulationSettings
+from jaxcoevo.runs.studies import study_folder
 from jaxcoevo.runs.tables import champion_path, read_table, write_table
 
 _SHARED_KEYS = {*PopulationSettings.model_fields, "rules", "surface", "arenas"}
 _QUICK_POPULATION, _QUICK_EPISODES = 256, 3
 _DRAWN_EPISODES = 4
+_PARTS = "measuring"
 _REACH = 16  # times the test budget, for success against budget
 
 
@@ -64,15 +64,35 @@ class StudyConfig(PopulationSettings):
 
 
 def study(
-    out: str | Path, config: str | Path | None = None, *, progress: bool = False, **settings: Any
+    out: str | Path,
+    config: str | Path | None = None,
+    *,
+    progress: bool = False,
+    callback: Callback | None = None,
+    **settings: Any,
 ) -> Path:
     """Run or resume the study in the folder `out`, and return the path of its report.
 
     `settings` are the keys of a config file, and win over the file `config`.
     """
-    if jax.process_count() > 1:
-        raise InputError("a study runs in one process; split its seeds over a job array")
-    folder, values = Path(out), _with_quick_sizes(read_config(config, settings))
+    folder, values = Path(out), read_config(config, settings)
+    with blame_config(config, settings):
+        chosen, grid, physics = _plan(_with_quick_sizes(values))
+    recorded = chosen.model_dump(mode="json")
+    with study_folder(folder, "forage", recorded, study_page, IMPLIED) as grew:
+        if grew:
+            (folder / READINGS).unlink(missing_ok=True)
+        stages = _evolve_stages(folder, chosen, grid, physics, Watch(progress, callback))
+        if not (folder / READINGS).exists():
+            (folder / PATHS).unlink(missing_ok=True)  # they follow from the tests
+            _measure(folder, chosen, stages, progress)
+        if not (folder / PATHS).exists():
+            write_table(folder / PATHS, _trace(folder, chosen))
+    return folder / REPORT
+
+
+def _plan(values: dict[str, Any]) -> tuple[StudyConfig, Plan, Plan]:
+    """Check the settings; return them, and the plans of the runs in 2D and in physics."""
     chosen = parse(StudyConfig, values)
     shared = {key: value for key, value in values.items() if key in _SHARED_KEYS}
     shared |= {"seeds": chosen.seeds, "champion_rounds": chosen.champion_rounds}
@@ -80,22 +100,11 @@ def study(
     physics = plan_run(shared | {"world": "planar", "generations": chosen.physics_generations})
     arena_for(chosen.test_arena, chosen.rules, "planar")
     files = {"arenas": physics.config.arenas, "test_arena": self_contained(chosen.test_arena)}
-    chosen = chosen.model_copy(update=files)
-
-    wanted = Manifest(kind="study", domain="forage", config=chosen.model_dump(mode="json"))
-    with claim(folder, wanted, implied=IMPLIED):
-        stages = _evolve_stages(folder, chosen, grid, physics, progress)
-        if not (folder / READINGS).exists():
-            (folder / PATHS).unlink(missing_ok=True)  # they follow from the tests
-            _measure(folder, chosen, stages, progress)
-        if not (folder / PATHS).exists():
-            write_table(folder / PATHS, _trace(folder, chosen))
-        write_page(folder / REPORT, study_page([folder]))
-    return folder / REPORT
+    return chosen.model_copy(update=files), grid, physics
 
 
 def _evolve_stages(
-    folder: Path, config: StudyConfig, grid: Plan, physics: Plan, progress: bool
+    folder: Path, config: StudyConfig, grid: Plan, physics: Plan, watch: Watch
 ) -> list[str]:
     stages = [s for s in STAGES if s != "swapped" or is_paper_2d(config.rules, "grid")]
     for number, stage in enumerate(stages, start=1):
@@ -107,7 +116,7 @@ def _evolve_stages(
             if stage == "swapped":
                 founders = [dataclasses.replace(f, pair=swap_turns(f.pair)) for f in founders]
             plan = dataclasses.replace(plan, founders=founders)
-        run_plan(plan, folder / stage, progress, f"{number}/{len(stages)} Evolving {STAGES[stage]}")
+        run_plan(plan, folder / stage, watch, f"{number}/{len(stages)} Evolving {STAGES[stage]}")
     return stages
 
 
@@ -139,23 +148,36 @@ def _measure(folder: Path, config: StudyConfig, stages: list[str], progress: boo
     subjects = [
         (stage, s) for stage in stages for s in load_subjects({STAGES[stage]: folder / stage})
     ]
-    tests: dict[str, list[pd.DataFrame]] = {world: [] for world in worlds}
-    readings = []
+    # Each champion's tables are kept until the whole ones are written, for a study that is stopped.
+    names = [*(tests_path(folder, world).name for world in worlds), READINGS]
+    parts = []
     with progress_bar("Testing and analysing", len(subjects), "champion", progress) as bar:
         for stage, subject in subjects:
             seed: Any = subject.checkpoint.origin.seed
-            bench = Bench(dataclasses.replace(subject, lineage=f"seed {seed}"), settings, seed)
-            readings.append(take_readings(bench, ANALYSES, drawn=seed == config.first_seed))
-            for world, muted in [*((world, False) for world in worlds), ("planar", True)]:
-                outcome = bench.play(world, senses={"muted": True} if muted else {})
-                a, b = np.where(outcome.finite, outcome.arrival.T, -1)
-                case = {"stage": stage, "seed": seed, "muted": muted, "episode": range(len(a))}
-                results = {"arrival_a": a, "arrival_b": b, "finite": outcome.finite}
-                tests[world].append(pd.DataFrame(case | results))
+            parts.append(part := folder / _PARTS / f"{stage}_{seed}")
+            if not (part / READINGS).exists():
+                bench = Bench(dataclasses.replace(subject, lineage=f"seed {seed}"), settings, seed)
+                readings = take_readings(bench, ANALYSES, drawn=seed == config.first_seed)
+                for world in worlds:
+                    write_table(tests_path(part, world), _tests(bench, stage, world))
+                write_table(part / READINGS, readings)
             bar.update()
-    for world, tables in tests.items():
-        write_table(tests_path(folder, world), pd.concat(tables))
-    write_table(folder / READINGS, pd.concat(readings))
+    for name in names:
+        tables = [read_table(part / name, dtype=str, keep_default_na=False) for part in parts]
+        write_table(folder / name, pd.concat(tables))
+    shutil.rmtree(folder / _PARTS)
+
+
+def _tests(bench: Bench, stage: str, world: str) -> pd.DataFrame:
+    tables = []
+    for muted in (False, True) if world == "planar" else (False,):
+        outcome = bench.play(world, senses={"muted": True} if muted else {})
+        a, b = np.where(outcome.finite, outcome.arrival.T, -1)
+        case = {"stage": stage, "seed": bench.seed, "muted": muted, "episode": range(len(a))}
+        tables.append(
+            pd.DataFrame(case | {"arrival_a": a, "arrival_b": b, "finite": outcome.finite})
+        )
+    return pd.concat(tables)
 
 
 def _trace(folder: Path, config: StudyConfig) -> pd.DataFrame:

@@ -1,56 +1,37 @@
-"""Run evolution from the host: show progress, keep a run folder, and resume from it."""
+"""Run a job from the host: show progress, keep a run folder, and resume from it."""
 
 import dataclasses
-import functools
 import io
+import itertools
 import json
 import logging
+import platform
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import orbax.checkpoint as ocp
 import pandas as pd
 
 import jaxcoevo
 from jaxcoevo.errors import InputError
-from jaxcoevo.evolve import EvolutionState, Scorer, choose_champions, initial_state, next_generation
 from jaxcoevo.runs import hosts
+from jaxcoevo.runs.checkpoints import Checkpoints
 from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import FOUNDER, Manifest, claim, write_manifest, write_whole
-from jaxcoevo.runs.progress import progress_bar
-from jaxcoevo.runs.settings import RunSettings
+from jaxcoevo.runs.folder import FOUNDER, Manifest, check_vacant, claim, write_manifest, write_whole
+from jaxcoevo.runs.job import Ending, Job
+from jaxcoevo.runs.memory import require_memory, size_of
+from jaxcoevo.runs.metrics import MetricsLog
+from jaxcoevo.runs.progress import Watch, progress_bar
+from jaxcoevo.runs.stopping import stoppable
 from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
 
 SAVE_INTERVAL = 60.0  # seconds
-CHECKPOINTS_KEPT = 2
+
+_STATE_COPIES = 5  # the old and the new, the genomes being scored, their tiles, and one to save
 
 _log = logging.getLogger(__name__)
-
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    """What a domain hands over to be run."""
-
-    domain: str
-    label: str
-    settings: RunSettings
-    config: dict[str, Any]  # all that decides the results, as JSON values
-    tile: int
-    implied: dict[str, Any]  # the values of keys that an older folder's config lacks
-    make_search: Callable[[], tuple[Any, Any]]  # the algorithm and its params; it may compile
-    score: Scorer
-    found: Callable[[jax.Array], Any]  # each seed's first population, from seeds [seeds]
-    founder: str | None  # the checkpoint that all seeds start from, as a file's text
-    serialise: Callable[[Any, int], str]  # a champion and its seed, as a file's text
-
-    @functools.cached_property
-    def search(self) -> tuple[Any, Any]:
-        return self.make_search()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,11 +43,19 @@ class Run:
     champions: pd.DataFrame  # seed, generation and fitness
 
 
-def run_job(job: Job, folder: Path, progress: bool) -> Run:
+@dataclasses.dataclass(frozen=True)
+class _Cohort:
+    """Seeds that began together, and so share their checkpoints."""
+
+    seeds: list[int]
+    checkpoints: Checkpoints
+
+
+def run_job(job: Job, folder: Path, watch: Watch) -> Run:
     """Run `job` in `folder`, going on from whatever an earlier call left there."""
     _check_same_job(job)
     if hosts.is_leader():
-        _lead(job, folder, progress)
+        _lead(job, folder, watch)
     else:
         _follow(job)
     run = Run(folder, *(_shared_table(folder / name) for name in (METRICS, CHAMPIONS)))
@@ -83,39 +72,58 @@ def _check_same_job(job: Job) -> None:
         raise InputError("the processes of this job were given different settings")
 
 
-def _lead(job: Job, folder: Path, progress: bool) -> None:
+def _lead(job: Job, folder: Path, watch: Watch) -> None:
     wanted = Manifest(kind="run", domain=job.domain, config=job.config)
-    with (
-        claim(folder, wanted, {"generations"}, job.implied) as manifest,
-        _open_checkpoints(folder) as checkpoints,
-    ):
-        done, target = checkpoints.latest_step() or 0, job.settings.generations
-        if done > target:
-            raise InputError(f"{folder}: already has {done} generations, more than {target}")
-        if done and not (folder / METRICS).exists():
-            raise InputError(f"{folder}: its {METRICS} is gone, so it cannot go on")
-        if not done and (folder / CHAMPIONS).exists():
+    target = job.config["generations"]
+    check_vacant(folder)
+    needed = _STATE_COPIES * size_of(job.process.blank(job.seeds))
+    require_memory(needed, "use fewer members, or split the seeds over runs with --first-seed")
+    with claim(folder, wanted, {"generations", "seeds"}, job.implied) as stored:
+        added = [*stored.added_seeds, *job.seeds[stored.config["seeds"] :][:1]]
+        cohorts = _cohorts(folder, job.seeds, added)
+        done = [cohort.checkpoints.newest for cohort in cohorts]
+        if max(done) > target:
+            raise InputError(f"{folder}: already has {max(done)} generations, more than {target}")
+        if not done[0] and (folder / CHAMPIONS).exists() and not cohorts[0].checkpoints.lost_one:
             raise InputError(f"{folder}: its checkpoints are gone, so it cannot go on")
-        state = _start(job, checkpoints)
-        if job.founder and not done:
+        if job.founder and not done[0]:
             write_whole(folder / FOUNDER, job.founder)
-        write_manifest(folder, _with_environment(manifest, job, done))
-        finished = (folder / CHAMPIONS).exists() and done == target
-        finished = finished and read_table(folder / CHAMPIONS).generation[0] == target
-        state, _ = hosts.from_leader((state, np.bool_(finished)))
-        if done < target:
-            state = _evolve(job, state, folder, checkpoints, progress)
-        if not finished:
-            _save_champions(job, state, folder)
+        manifest = stored.model_copy(update={"config": job.config, "added_seeds": added})
+        finished = min(done) == target and _has_champions(job, folder)
+        hosts.text_from_leader(json.dumps([] if finished else [each.seeds for each in cohorts]))
+        if finished:
+            return
+        write_manifest(folder, _with_environment(manifest, job, min(done)))
+        endings = [job.process.finish(_evolve(job, cohort, folder, watch)) for cohort in cohorts]
+        if added:
+            table = read_table(folder / METRICS)
+            write_table(folder / METRICS, table.sort_values(["generation", "seed"]))
+        _save_endings(job, endings, folder)
 
 
 def _follow(job: Job) -> None:
     """Take each step that `_lead` takes, in order to score this process' share, and keep none."""
-    state, finished = hosts.from_leader((_blank_state(job), np.False_))
-    for _ in range(int(state.generation), job.settings.generations):
-        state, _ = next_generation(*job.search, job.score, state)
-    if not finished:
-        choose_champions(job.search[0], job.score, state, job.settings.champion_rounds)
+    for seeds in json.loads(hosts.text_from_leader("")):
+        state = hosts.from_leader(_zeros(job, seeds))
+        for _ in range(int(state.generation), job.config["generations"]):
+            state, _ = job.process.advance(state)
+        job.process.finish(state)
+
+
+def _cohorts(folder: Path, seeds: list[int], added: list[int]) -> list[_Cohort]:
+    names = ["checkpoints", *(f"checkpoints_from_seed_{seed}" for seed in added)]
+    spans = itertools.pairwise([seeds[0], *added, seeds[-1] + 1])
+    return [
+        _Cohort(list(range(*span)), Checkpoints(folder / name))
+        for span, name in zip(spans, names, strict=True)
+    ]
+
+
+def _has_champions(job: Job, folder: Path) -> bool:
+    if not (folder / CHAMPIONS).exists():
+        return False
+    table = read_table(folder / CHAMPIONS)
+    return table.seed.tolist() == job.seeds and table.generation[0] == job.config["generations"]
 
 
 def _shared_table(path: Path) -> pd.DataFrame:
@@ -125,53 +133,14 @@ def _shared_table(path: Path) -> pd.DataFrame:
     return pd.read_csv(io.StringIO(text))
 
 
-def _open_checkpoints(folder: Path) -> ocp.CheckpointManager:
-    alone = ocp.options.MultiprocessingOptions(active_processes={0})  # no waiting for followers
-    options = ocp.CheckpointManagerOptions(
-        max_to_keep=CHECKPOINTS_KEPT,
-        enable_async_checkpointing=False,
-        cleanup_tmp_directories=True,
-        multiprocessing_options=alone,
-        create=False,
-    )
-    # Orbax's default store, OCDBT, writes unreadable checkpoints under a path with [brackets].
-    handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
-    logging.getLogger("absl").addFilter(_is_not_about_ocdbt)
-    path = folder.resolve() / "checkpoints"
-    path.mkdir(exist_ok=True)
-    return ocp.CheckpointManager(path, options=options, item_handlers=handler)
-
-
-def _is_not_about_ocdbt(record: logging.LogRecord) -> bool:
-    """At every save, Orbax warns that it has no OCDBT files to merge."""
-    return "Skipping merge of OCDBT" not in str(record.msg)
-
-
-def _fresh_state(job: Job, search: tuple[Any, Any]) -> EvolutionState:
-    seeds = jnp.array(job.settings.seed_list, jnp.int32)
-    return initial_state(*search, seeds, job.found(seeds))
-
-
-def _blank_state(job: Job) -> EvolutionState:
-    shapes = jax.eval_shape(functools.partial(_fresh_state, job, job.search))
-    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-
-
-def _start(job: Job, checkpoints: ocp.CheckpointManager) -> EvolutionState:
-    if checkpoints.latest_step() is None:
-        return _fresh_state(job, job.search)
-    blank = _blank_state(job)
-    try:
-        saved = checkpoints.restore(checkpoints.latest_step(), args=ocp.args.PyTreeRestore(blank))
-    except Exception as error:  # Orbax and its storage layer raise many kinds
-        newest = f"{checkpoints.directory}/{checkpoints.latest_step()}"
-        raise InputError(f"{newest}: damaged; remove it to resume from the one before") from error
-    return jax.device_put(saved)
+def _zeros(job: Job, seeds: list[int]) -> Any:
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), job.process.blank(seeds))
 
 
 def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest:
     now = {
         "jaxcoevo": jaxcoevo.__version__,
+        "python": platform.python_version(),
         "jax": jax.__version__,
         "devices": describe_devices(),
         "tile": job.tile,
@@ -179,54 +148,60 @@ def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest
     history = manifest.environments
     if not (history and now.items() <= history[-1].items()):
         history = [*history, {"from_generation": generation, **now}]
-    return manifest.model_copy(update={"config": job.config, "environments": history})
+    return manifest.model_copy(update={"environments": history})
 
 
-def _evolve(
-    job: Job,
-    state: EvolutionState,
-    folder: Path,
-    checkpoints: ocp.CheckpointManager,
-    progress: bool,
-) -> EvolutionState:
-    done, target = int(state.generation), job.settings.generations
-    tables = [read_table(folder / METRICS)] if done else []
+def _evolve(job: Job, cohort: _Cohort, folder: Path, watch: Watch) -> Any:
+    """Bring one cohort to the job's last generation, and return its state."""
+    seeds, checkpoints, target = cohort.seeds, cohort.checkpoints, job.config["generations"]
+    state: Any = checkpoints.restore(_zeros(job, seeds)) if checkpoints.generations else None
+    state = hosts.from_leader(job.process.start(seeds) if state is None else state)
+    saved, saved_at = int(state.generation), time.monotonic()
+    log = MetricsLog(folder, seeds, saved)
 
-    def save(state: EvolutionState) -> None:
-        # The table goes first, so it covers the checkpoint; a resume redoes any rows past it.
-        if (generation := int(state.generation)) > (checkpoints.latest_step() or 0):
-            table = pd.concat(tables).drop_duplicates(["generation", "seed"], keep="last")
-            tables[:] = [table[table.generation < generation].sort_values(["generation", "seed"])]
-            write_table(folder / METRICS, tables[0])
-            checkpoints.save(generation, args=ocp.args.PyTreeSave(jax.device_get(state)))
+    def save() -> None:
+        nonlocal saved, saved_at
+        if (generation := int(state.generation)) > saved:
+            with stop.held():
+                saved = generation  # first, since after a failed write another would fail too
+                log.write(generation)  # before the checkpoint, so that it always covers that
+                checkpoints.save(generation, state)
+                saved_at = time.monotonic()
 
-    saved_at = time.monotonic()
-    with progress_bar(job.label, target, "gen", progress, done) as bar:
+    with stoppable() as stop, progress_bar(job.label, target, "gen", watch.bar, saved) as bar:
         try:
-            for generation in range(done, target):
-                following, metrics = next_generation(*job.search, job.score, state)
-                metrics = jax.device_get(metrics)
-                index = {"generation": generation, "seed": job.settings.seed_list}
-                tables.append(pd.DataFrame(index | metrics))
+            for generation in range(saved, target):
+                following, metrics = job.process.advance(state)
+                log.add(generation, metrics)
                 state = following
                 best = np.median(metrics["best_fitness"])
                 bar.set_postfix_str(f"best fitness {best:.3g}", refresh=False)
                 bar.update()
+                if watch.callback:
+                    rows = log.rows(generation, generation + 1)
+                    rows.insert(0, "run", str(folder))
+                    watch.callback(rows)
+                stop.check()
                 if time.monotonic() - saved_at > SAVE_INTERVAL:
-                    save(state)
-                    saved_at = time.monotonic()
+                    save()
         finally:
-            save(state)
+            save()
     return state
 
 
-def _save_champions(job: Job, state: EvolutionState, folder: Path) -> None:
-    settings = job.settings
-    genomes, fitness = jax.device_get(
-        choose_champions(job.search[0], job.score, state, settings.champion_rounds)
-    )
-    for index, seed in enumerate(settings.seed_list):
-        genome = jax.tree.map(lambda leaf, index=index: leaf[index], genomes)
-        write_whole(champion_path(folder, seed), job.serialise(genome, seed))
-    table = {"seed": settings.seed_list, "generation": settings.generations, "fitness": fitness}
+def _save_endings(job: Job, endings: list[Ending], folder: Path) -> None:
+    fitness = np.concatenate([ending.fitness for ending in endings])
+    if not np.isfinite(fitness).any():
+        raise InputError(
+            f"{folder}: every member met a NaN or an infinity, so there is no champion; "
+            "look for an overflow in the controller, the fitness or the size of mutations"
+        )
+    # The table of champions marks a finished run, so it goes first and comes back last.
+    (folder / CHAMPIONS).unlink(missing_ok=True)
+    texts = [text for ending in endings for text in ending.champions]
+    for seed, text in zip(job.seeds, texts, strict=True):
+        write_whole(champion_path(folder, seed), text)
+    for name in endings[0].tables:
+        write_table(folder / name, pd.concat(ending.tables[name] for ending in endings))
+    table = {"seed": job.seeds, "generation": job.config["generations"], "fitness": fitness}
     write_table(folder / CHAMPIONS, pd.DataFrame(table))

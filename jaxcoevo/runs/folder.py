@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import filelock
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Count, Settings, blame, parse, read_json
+from jaxcoevo.inputs import Count, Index, Settings, blame, parse, read_json
 
-FORMAT = 1
+FORMAT = 2
 FOUNDER = "founder.json"
 REPORT = "report.html"
 _MANIFEST = "manifest.json"
@@ -28,6 +29,8 @@ class Manifest(Settings):
     config: dict[str, Any]
     # Versions, device and tile, from each generation at which one of them changed.
     environments: list[dict[str, Any]] = []  # noqa: RUF012 (pydantic copies defaults)
+    # The first seed of each group that was added to a run, and keeps checkpoints of its own.
+    added_seeds: list[Index] = []  # noqa: RUF012
 
 
 def check_format(data: Mapping[str, Any]) -> None:
@@ -52,15 +55,42 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_whole(folder / _MANIFEST, json.dumps(manifest.model_dump(), indent=2) + "\n")
+    values = manifest.model_dump() | {"format": FORMAT}
+    write_whole(folder / _MANIFEST, json.dumps(values, indent=2) + "\n")
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """Write a file so that a reader, or a crash, finds the old text or the new and never a part."""
     partial = path.with_name(path.name + _PARTIAL)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial.write_text(text, encoding="utf-8", newline="")
-    partial.replace(path)
+    try:
+        write_through(partial, content, "wb")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_through(path: Path, content: str | bytes, mode: str) -> None:
+    """Write to the disk itself, so that nothing written later outlives this in a power cut."""
+    try:
+        with path.open(mode) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:  # a full disk names no file
+        raise OSError(error.errno, error.strerror, str(path).removesuffix(_PARTIAL)) from None
+
+
+def check_vacant(folder: Path) -> None:
+    """Refuse a path that holds anything but an output folder."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file, not a folder")
+    if folder.exists() and not (folder / _MANIFEST).exists():
+        others = {entry.name for entry in folder.iterdir()} - {_LOCK, _MANIFEST + _PARTIAL}
+        if others:
+            raise InputError(
+                f"{folder}: holds other files, such as {min(others)}; choose a new folder"
+            )
 
 
 @contextlib.contextmanager
@@ -75,14 +105,7 @@ def claim(
     The config's keys in `may_change` may differ from those stored, and `implied` has the values of
     keys that were added after the folder was made. The lock dies with the process.
     """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file, not a folder")
-    if folder.exists() and not (folder / _MANIFEST).exists():
-        others = {entry.name for entry in folder.iterdir()} - {_LOCK, _MANIFEST + _PARTIAL}
-        if others:
-            raise InputError(
-                f"{folder}: holds other files, such as {min(others)}; choose a new folder"
-            )
+    check_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / _LOCK, blocking=False).acquire()
@@ -102,13 +125,20 @@ def _check_same(
 ) -> None:
     if (stored.domain, stored.kind) != (wanted.domain, wanted.kind):
         raise InputError(f"holds a {stored.domain} {stored.kind}; choose a new folder")
+    if (had := stored.config.get("seeds", 0)) > wanted.config.get("seeds", 0):
+        raise InputError(f"already has {had} seeds, more than {wanted.config['seeds']}")
     was, now = dict([*flatten(implied), *flatten(stored.config)]), dict(flatten(wanted.config))
-    for key in [*now, *(key for key in was if key.startswith("algorithm.params."))]:
+    for key in [*now, *(key for key in was if key.startswith(("algorithm.params.", "own.")))]:
         if key not in may_change and was.get(key) != now.get(key):
             if key == "from" and was.get(key):
                 raise InputError(
                     f"started from other weights, kept in its {FOUNDER}; name that file with "
                     "--from, and no --swap-turns, to resume it, or choose a new folder"
+                )
+            if key.startswith("own."):
+                raise InputError(
+                    f"was made with the {key[4:]} {was.get(key) or 'that ships'}, not "
+                    f"{now.get(key) or 'the one that ships'}; pass the same to resume it"
                 )
             raise InputError(
                 f"holds a {stored.kind} with {key} = {was.get(key)!r:.60}, not "

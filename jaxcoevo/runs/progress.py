@@ -1,13 +1,24 @@
-"""Progress, on standard error."""
+"""Progress: a bar on standard error, and a callback."""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
 from jaxcoevo.runs.devices import describe_devices
 
 _LOG_INTERVAL = 15.0  # seconds between updates when standard error is a file
+
+# Gets each generation's rows of metrics.csv, as a frame with the run's folder in a column `run`.
+Callback = Callable[[Any], Any]
+
+
+class Watch(NamedTuple):
+    """How a run is followed while it goes."""
+
+    bar: bool = False
+    callback: Callback | None = None
 
 
 def progress_bar(label: str, total: int, unit: str, shown: bool, done: int = 0) -> Any:

@@ -1,26 +1,36 @@
 """The CSV tables of an output folder."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.runs.folder import write_through, write_whole
 
 METRICS = "metrics.csv"
 CHAMPIONS = "champions.csv"
 
+# Seven digits are about what a 32-bit float holds, and rewriting them changes nothing.
+_STYLE: dict[str, Any] = {"index": False, "float_format": "%.7g", "lineterminator": "\n"}
+
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    # Seven digits are about what a 32-bit float holds, and rewriting them changes nothing.
-    write_whole(path, table.to_csv(index=False, float_format="%.7g", lineterminator="\n"))
+    write_whole(path, table.to_csv(**_STYLE))
+
+
+def append_rows(path: Path, rows: pd.DataFrame) -> None:
+    """Add rows that have the file's columns. A crash may leave a part of the last one."""
+    write_through(path, rows.to_csv(header=False, **_STYLE), "ab")
 
 
 def read_table(path: Path, **options: Any) -> pd.DataFrame:
     """Read a table that a run or a study wrote. `options` are pandas'."""
     try:
-        table = pd.read_csv(path, **options)
+        data = path.read_bytes()
+        whole_rows = data.rfind(b"\n") + 1 if path.name == METRICS else None
+        table = pd.read_csv(io.BytesIO(data[:whole_rows]), **options)
     except FileNotFoundError:
         raise InputError(f"{path}: not written yet; repeat the command to finish it") from None
     except ValueError as error:

@@ -13,11 +13,12 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays import select
+from jaxcoevo.arrays.lanes import episodes_last
 from jaxcoevo.forage.controller import INPUTS, SIGNAL, Action, is_turn
 from jaxcoevo.forage.episode import Episode, Outcome, Task
 from jaxcoevo.forage.fitness import closing
-from jaxcoevo.forage.geometry import partner, select
-from jaxcoevo.forage.lanes import episodes_last
+from jaxcoevo.forage.geometry import partner
 from jaxcoevo.forage.rules import SenseRules
 from jaxcoevo.forage.senses import hear
 from jaxcoevo.forage.worlds.base import random_words

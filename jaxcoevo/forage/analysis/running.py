@@ -21,7 +21,7 @@ from jaxcoevo.forage.analysis.turning import turn_bias
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import SHAPES, digest
 from jaxcoevo.forage.evaluation import SLOW_WORLDS
-from jaxcoevo.inputs import parse, suggest
+from jaxcoevo.inputs import parse, set_in, suggest
 from jaxcoevo.report.page import Page
 from jaxcoevo.runs.folder import REPORT, Manifest, claim, read_manifest
 from jaxcoevo.runs.pages import write_page
@@ -51,6 +51,7 @@ INTERVALS = (
     "corrected for their number."
 )
 
+_NEED_A_GRU = {weight_asymmetry.name, transfer_matrix.name, controller_dynamics.name}
 _FEW = 4  # pairs, which can afford a longer look
 _WORDS = dict.fromkeys(["group", "pair", "lineage", "evolved_in"], str)
 
@@ -69,7 +70,7 @@ def analyse(
     `sources` is a checkpoint, a file, a run folder or a folder of files; a list of those, each a
     group; or a mapping from labels to groups. `settings` are those of `AnalysisSettings`.
     """
-    chosen = parse(AnalysisSettings, {k: v for k, v in settings.items() if v is not None})
+    chosen = parse(AnalysisSettings, set_in(settings))
     subjects = load_subjects(sources, exclude)
     names = _names([only] if isinstance(only, str) else only, subjects)
     chosen = _with_reach(chosen, subjects)
@@ -162,7 +163,12 @@ def _names(only: Sequence[str] | None, subjects: list[Subject]) -> list[str]:
         raise InputError(f"unknown analysis {name!r}; {suggest(name, ANALYSES)}")
     names = [name for name in ANALYSES if name in (only or ANALYSES)]
     for subject in subjects:
-        if subject.checkpoint.pair.keys() != SHAPES.keys():
+        checkpoint = subject.checkpoint
+        if checkpoint.origin.controller != "gru" or "w_out" not in checkpoint.pair:
+            for name in sorted(_NEED_A_GRU & {*(only or ())}):
+                raise InputError(f"{name} reads a GRU's weights, which {subject.name} is not")
+            names = [name for name in names if name not in _NEED_A_GRU]
+        elif checkpoint.pair.keys() != SHAPES.keys():
             if only and _plays(names):
                 raise InputError(f"{subject.name} has only read-outs, so only asymmetry can be run")
             return [weight_asymmetry.name]

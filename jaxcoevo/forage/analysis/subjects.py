@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint, load_collection
+from jaxcoevo.forage.checkpoint import SHAPES, Checkpoint, load_checkpoint, load_collection
 from jaxcoevo.forage.scoring import READ_OUTS
 from jaxcoevo.inputs import suggest
 from jaxcoevo.runs.folder import is_output, read_manifest
@@ -101,6 +101,14 @@ def _as_text(label: Any) -> str:
     return f"'{label}" if str(label).startswith(tuple("=+-@\t\r")) else str(label)
 
 
+def _read_outs(checkpoint: Checkpoint) -> np.ndarray:
+    """Zeros, which correlate with nothing, for a controller that is not the paper's."""
+    sizes = {name: (2, *SHAPES[name]) for name in READ_OUTS}
+    if any(np.shape(checkpoint.pair.get(name, 0)) != size for name, size in sizes.items()):
+        return np.zeros(sum(map(np.prod, sizes.values())))
+    return np.hstack([np.ravel(checkpoint.pair[name]) for name in READ_OUTS])
+
+
 def _lineages(checkpoints: list[Checkpoint]) -> list[str]:
     """Name each pair's line by its record and, where that is incomplete, by its weights."""
     roots = [checkpoint.line()[0] for checkpoint in checkpoints]
@@ -108,7 +116,7 @@ def _lineages(checkpoints: list[Checkpoint]) -> list[str]:
     names = np.array([f"seed {r.seed}" if r.from_scratch else r.weights[:19] for r in roots])
     kin, unsure = names[:, None] == names, np.array([not root.from_scratch for root in roots])
     if unsure.any():
-        weights = [np.hstack([np.ravel(c.pair[name]) for name in READ_OUTS]) for c in checkpoints]
+        weights = [_read_outs(checkpoint) for checkpoint in checkpoints]
         with np.errstate(invalid="ignore", divide="ignore"):
             kin |= (np.corrcoef(weights) > _KINSHIP) & (unsure[:, None] | unsure)
     _, family = connected_components(kin, directed=False)

@@ -13,12 +13,17 @@ from jaxcoevo.inputs import suggest
 
 JAX_WORLDS = ("grid", "planar", "mjx")
 WORLDS = (*JAX_WORLDS, "pybullet")
+_PARTS = ("name", "steps_per_decision", "cpu_tile", "reset", "step", "observe")
 
 
-def make_world(name: str, surface: str = "slippery") -> World:
-    """Build a world. `grid` has no surface, and ignores it."""
+def make_world(name: str | World, surface: str = "slippery") -> World:
+    """Build a world. `grid` has no surface, and ignores it, as does a user's own world."""
     if surface not in SURFACES:
         raise InputError(f"unknown surface {surface!r}; {suggest(surface, SURFACES)}")
+    if not isinstance(name, str):
+        if missing := [part for part in _PARTS if not hasattr(name, part)]:
+            raise InputError(f"world: should be a name or a World; it has no {missing[0]}")
+        return name
     if name == "grid":
         return GridWorld()
     if name == "planar":

@@ -9,8 +9,8 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.lanes import episodes_last
 from jaxcoevo.forage.geometry import RAYS, Pose
-from jaxcoevo.forage.lanes import episodes_last
 from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds import robot

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxcoevo.arrays import select
 from jaxcoevo.forage.geometry import (
     Box,
     greater,
     inverse_length,
     lesser,
     rotate,
-    select,
     signed_distance,
     with_sign,
 )

@@ -8,6 +8,8 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.lanes import episodes_last, stored
+from jaxcoevo.arrays.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.controller import Action, is_turn
 from jaxcoevo.forage.geometry import (
     RAYS,
@@ -19,10 +21,8 @@ from jaxcoevo.forage.geometry import (
     partner,
     ray_directions,
 )
-from jaxcoevo.forage.lanes import episodes_last, stored
 from jaxcoevo.forage.rules import GridRules, Rules
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.worlds.base import Motion, random_words
 
 _STRIDES = np.uint32(0x9E3779B9) * np.arange(RAYS // 2, dtype=np.uint32)

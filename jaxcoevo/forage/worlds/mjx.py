@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.geometry import Pose, length, rotate
 from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion, random_words
 from jaxcoevo.forage.worlds.calibration import Traction

@@ -15,7 +15,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxcoevo.forage.geometry import Box, rotate, select
+from jaxcoevo.arrays import select
+from jaxcoevo.forage.geometry import Box, rotate
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.contacts import Contact, Frame, box_contacts, partner_contact
 from jaxcoevo.forage.worlds.robot import HALF_TRACK, REST_HEIGHT, WHEEL_RADIUS

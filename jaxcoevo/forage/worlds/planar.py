@@ -11,11 +11,11 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.lanes import episodes_last, fused
+from jaxcoevo.arrays.trigonometry import arctan2, cos_sin
 from jaxcoevo.forage.geometry import Box, Pose, rotate
-from jaxcoevo.forage.lanes import episodes_last, fused
 from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.trigonometry import arctan2, cos_sin
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion, random_words
 from jaxcoevo.forage.worlds.calibration import LoadShift, Rubbing, Traction

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxcoevo.forage.geometry import Box, Pose, cast_rays, fold_boxes, greater, select, with_sign
-from jaxcoevo.forage.lanes import episodes_last, stored
+from jaxcoevo.arrays import select
+from jaxcoevo.arrays.lanes import episodes_last, stored
+from jaxcoevo.forage.geometry import Box, Pose, cast_rays, fold_boxes, greater, with_sign
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds.base import Motion
 
@@ -39,7 +40,7 @@ SPIN = MASS / YAW_INERTIA
 
 # The motors are commanded for a wheel of 0.02 m, so the real rim is 5% faster than 0.15 m/s.
 TOP_SPEED = 0.15 * WHEEL_RADIUS / 0.02
-_THROTTLES = ((1.0, 1.0), (-0.3, 0.6), (0.6, -0.3), (-0.5, -0.5), (0.8, 0.8))  # left, right
+THROTTLES = ((1.0, 1.0), (-0.3, 0.6), (0.6, -0.3), (-0.5, -0.5), (0.8, 0.8))  # left, right
 
 # PyBullet's cylinders are prisms of 32 sides, and its margin rounds every edge.
 FACETS = 32
@@ -96,7 +97,7 @@ class Snapshot(NamedTuple):
 def rim_speeds(action: Array) -> Sides:
     """The left and right wheels' commanded speeds."""
     left = right = jnp.zeros(action.shape, jnp.float32)
-    for index, (throttle_left, throttle_right) in enumerate(_THROTTLES):
+    for index, (throttle_left, throttle_right) in enumerate(THROTTLES):
         left = jnp.where(action == index, TOP_SPEED * throttle_left, left)
         right = jnp.where(action == index, TOP_SPEED * throttle_right, right)
     return left, right

@@ -1,0 +1,22 @@
+"""Array helpers that any domain's step functions may use."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+
+def select(condition: ArrayLike, if_true: Any, if_false: Any) -> Any:
+    """`jnp.where` over pytrees."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
+
+
+def take(values: Any, index: Any) -> Any:
+    """Index the leading axis of every leaf."""
+    return jax.tree.map(lambda leaf: leaf[index], values)
+
+
+def join(*parts: Any) -> Any:
+    """Concatenate pytrees along their leaves' leading axis."""
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)

@@ -1,0 +1,33 @@
+"""A domain with no robots in it: twenty genes, each best at 1."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcoevo import evolve
+from jaxcoevo.evolve import GAParams, Scores
+from jaxcoevo.evolve.ga import ElitistGA
+from jaxcoevo.runs.job import Evolution, Job
+
+GENOME = {"x": np.zeros(20, np.float32)}
+GA = ElitistGA(32, GENOME)
+
+
+def closeness_to_one(genomes, trial):
+    fitness = -((genomes["x"] - 1) ** 2).sum(axis=-1)
+    return Scores(fitness, jnp.zeros(fitness.shape, jnp.int32), {"first": genomes["x"][..., 0]})
+
+
+def found(seed):
+    return evolve.scatter(evolve.stream(seed, evolve.Purpose.FOUND), GENOME, 32, 0.5, False)
+
+
+def serialise(genome, seed):
+    return json.dumps(genome["x"].tolist())
+
+
+def job(score=closeness_to_one, **settings):
+    evolution = Evolution(lambda: (GA, GAParams()), score, jax.vmap(found), serialise)
+    return Job("sphere", "", {"first_seed": 0, "seeds": 2, "generations": 6} | settings, evolution)
