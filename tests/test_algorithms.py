@@ -133,3 +133,9 @@ def test_a_curriculum_changes_the_arenas_and_champions_are_chosen_on_the_last():
         for at, training in ((0, True), (1, True), (2, True), (5, True), (0, False))
     )
     assert first == second > mixed > last == chosen
+
+
+def test_shaped_nsga2_improves_the_robots_on_their_four_components(tmp_path):
+    metrics = forage.evolve(tmp_path, population=8, algorithm="TUG+diversity", **SMALL).metrics
+    assert metrics.navigation[-5:].mean() > metrics.navigation[:3].mean() + 10_000
+    assert metrics.goal_stall.notna().all() and not metrics.filter(like="active_").to_numpy().all()

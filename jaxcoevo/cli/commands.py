@@ -1,6 +1,7 @@
 """What each command does. Results go to standard output, and everything else to standard error."""
 
 import datetime
+import importlib
 import json
 import sys
 import textwrap
@@ -9,23 +10,37 @@ from typing import Any
 
 import jaxcoevo
 from jaxcoevo import forage
+from jaxcoevo.cli.parser import DOMAINS
 from jaxcoevo.errors import InputError
+from jaxcoevo.inputs import set_in
+from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.folder import REPORT, flatten, read_manifest
 from jaxcoevo.runs.hosts import is_leader
 
 
-def study(domain: str, out: Path, **settings: Any) -> None:
+def study(domain: str, out: Path | None, **settings: Any) -> None:
+    out = out or Path("results", domain)
+    page = _package(domain).study(out, **_watched(settings))
+    if domain == "forage":
+        _print_medians(out)
+    else:
+        print(
+            *(textwrap.fill(line, 100) for line in _package(domain).study_page([out]).summary),
+            sep="\n",
+        )
+    print(f"Report: {page}")
+
+
+def _print_medians(out: Path) -> None:
     from jaxcoevo.forage.transfer_files import STAGES
     from jaxcoevo.forage.transfer_report import median_success
 
-    page = forage.study(out, **_watched(settings))
     print(
         f"The median champion's success in planar, by where it evolved (on {describe_devices()}):"
     )
     for stage, success in median_success(out).items():
         print(f"  {STAGES[stage]:<16}{success:5.1f}%")
-    print(f"Report: {page}")
 
 
 def evolve(out: Path, **settings: Any) -> None:
@@ -72,9 +87,14 @@ def analyse(sources: list[str], out: Path | None, **settings: Any) -> None:
 
 
 def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) -> None:
-    print(
-        forage.replay(forage.load_checkpoint(checkpoint, champion), out, progress=True, **settings)
-    )
+    if (domain := domain_of(checkpoint)) == "forage":
+        loaded = forage.load_checkpoint(checkpoint, champion)
+        print(forage.replay(loaded, out, progress=True, **set_in(settings)))
+    else:
+        episode = settings.pop("episode")
+        for name in (name for name, value in settings.items() if value):
+            raise InputError(f"--{name.replace('_', '-')} is for foraging, and this is {domain}")
+        print(_package(domain).replay(checkpoint, out, champion, episode))
     print(f"Wrote {out}")
 
 
@@ -95,7 +115,6 @@ def export(folder: str, out: Path, seed: int | None) -> None:
 def report(folders: list[Path], out: Path | None) -> None:
     from jaxcoevo.forage.analysis.running import analysis_page
     from jaxcoevo.forage.sweep_report import sweep_page
-    from jaxcoevo.forage.transfer_report import study_page
     from jaxcoevo.runs.pages import write_page
     from jaxcoevo.runs.summary import runs_page
 
@@ -106,9 +125,16 @@ def report(folders: list[Path], out: Path | None) -> None:
     out = out or folders[0] / REPORT
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name ends in .html")
-    pages = {"analysis": analysis_page, "study": study_page, "sweep": sweep_page}
-    write_page(out, pages.get(kind, runs_page)(folders))
+    pages = {"analysis": analysis_page, "sweep": sweep_page}
+    page = _package(domain_of(folder)).study_page if kind == "study" else pages.get(kind, runs_page)
+    write_page(out, page(folders))
     print(f"Report: {out}")
+
+
+def _package(domain: Any) -> Any:
+    if domain not in DOMAINS:  # it may come from a file
+        raise InputError(f"unknown domain {domain!r:.40}")
+    return importlib.import_module(f"jaxcoevo.{domain}")
 
 
 def _watched(settings: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ import jaxcoevo
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.devices import DEVICES
 
+DOMAINS = ("forage", "battle")
+
 _CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
 _ANALYSES = (
     "release, ablations, approach, cue, asymmetry, transfer, budget, controls, turning, dynamics"
@@ -46,16 +48,12 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=jaxcoevo.__version__)
     command = parser.commands()
 
-    add = command("study", "Evolve in 2D and in physics, compare, and write DIR/report.html.")
-    add("domain", nargs="?", choices=["forage"], default="forage")
-    add(
-        "--out",
-        type=Path,
-        default=Path("results/forage"),
-        metavar="DIR",
-        help="default: %(default)s",
-    )
-    _add_run_options(add, seeds=4, population="256, or the paper's under the published rules")
+    add = command("study", "Run a whole experiment, or resume it, and write DIR/report.html.")
+    add("domain", nargs="?", choices=DOMAINS, default="forage", help="default: forage")
+    add("--out", type=Path, metavar="DIR", help="default: results/DOMAIN")
+    _add_run_options(add, seeds="4 in forage", population="256 in forage, or the paper's")
+    add("--generations", type=int, metavar="G", help="in any domain but forage")
+    add("--methods", nargs="+", metavar="M", help="those to compare, in any domain but forage")
     add("--grid-generations", type=int, metavar="G", help="generations in 2D")
     add("--physics-generations", type=int, metavar="G", help="generations of each run in physics")
     add("--mjx-episodes", type=int, metavar="N", help="tests of each champion in mjx; 0 for none")
@@ -112,7 +110,7 @@ def build_parser() -> Parser:
     add("--out", type=Path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
     add("--world", metavar="W", help=_ANY_WORLD)
     add("--episode", type=int, default=0, metavar="K", help="which of evaluate's (default: 0)")
-    add("--speed", type=float, default=2.0, metavar="X", help="times real time (default: 2)")
+    add("--speed", type=float, metavar="X", help="times real time (default: 2)")
 
     add = command("export", "Write a run's champion in the authors' checkpoint format.")
     add("folder", metavar="DIR", help="a run folder")
@@ -174,7 +172,7 @@ def _value(text: str) -> Any:
     return text
 
 
-def _add_run_options(add: Any, seeds: int, population: str) -> None:
+def _add_run_options(add: Any, seeds: int | str, population: str) -> None:
     add("--config", metavar="FILE.toml", help="settings; options given here win over it")
     add("--rules", metavar="R", help=f"{_RULES} (default: default)")
     add("--surface", metavar="S", help=f"{_SURFACES} (default: slippery)")
@@ -185,7 +183,11 @@ def _add_run_options(add: Any, seeds: int, population: str) -> None:
         help=f"independent runs (default: {seeds}); raise it to add more",
     )
     add("--first-seed", type=int, metavar="K", help="default: 0")
-    add("--algorithm", metavar="NAME", help="ga, the paper's (the default), or any of evosax's")
+    add(
+        "--algorithm",
+        metavar="NAME",
+        help="ga (the paper's, and the default), nsga2, tug, diversity, or any of evosax's",
+    )
     add("--tensorboard", action="store_true", help="log metrics for TensorBoard, in the folder")
     add("--population", type=int, metavar="P", help=f"default: {population}")
     add_device(add)

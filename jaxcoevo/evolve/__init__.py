@@ -5,24 +5,30 @@ from jaxcoevo.evolve.loop import (
     EvolutionState,
     Scorer,
     Scores,
+    Selection,
     Trial,
     choose_champions,
     initial_state,
     next_generation,
     run_generations,
 )
-from jaxcoevo.evolve.operators import GAParams, scatter
+from jaxcoevo.evolve.nsga2 import NSGA2, NSGA2Params
+from jaxcoevo.evolve.operators import GAParams, recombine, scatter
 
 __all__ = [
+    "NSGA2",
     "EvolutionState",
     "GAParams",
+    "NSGA2Params",
     "Purpose",
     "Scorer",
     "Scores",
+    "Selection",
     "Trial",
     "choose_champions",
     "initial_state",
     "next_generation",
+    "recombine",
     "run_generations",
     "scatter",
     "stream",

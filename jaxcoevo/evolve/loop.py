@@ -1,7 +1,7 @@
 """The one loop over generations and seeds. It knows genomes and scores, and no domain.
 
 `algorithm` is anything with evosax's population-based `init`, `ask`, `tell` and `get_population`:
-the GA in `ga`, or any of evosax's inside `algorithms.Search`.
+the GA in `ga`, any of evosax's inside `algorithms.Search`, or a `Selection`.
 Scores here are maximised; they are negated for evosax, which minimises.
 """
 
@@ -24,6 +24,7 @@ class Trial(struct.PyTreeNode):
     keys: Array  # [seeds], one for each seed's whole population
     generation: Array  # []
     training: Array  # [], False while champions are chosen
+    company: Any = None  # in training, what a `Selection` has them meet; leaves [seeds, ...]
 
 
 class Scores(struct.PyTreeNode):
@@ -32,10 +33,29 @@ class Scores(struct.PyTreeNode):
     fitness: Array  # higher is better
     non_finite: Array  # how many of the member's episodes met a NaN or an infinity
     metrics: dict[str, Array]  # logged as means over the population
+    # [seeds, members, count], higher is better: objectives, or the points won against each trainer
+    objectives: Array | None = None
 
 
 # Scores genomes whose leaves are [seeds, members, ...].
 Scorer = Callable[[Any, Trial], Scores]
+# Makes a child from a key, two parents and the traced settings of variation.
+Vary = Callable[[Array, Any, Any, Any], Any]
+
+
+class Selection:
+    """An algorithm that needs more than one number for a genome, which evosax cannot carry.
+
+    It has evosax's `init` and `ask`. Its `tell` takes one seed's whole `Scores`, in which a member
+    that was not finite has a fitness of −∞, and returns metrics to log. Its state has `population`
+    and, negated as evosax has it, `fitness`.
+    """
+
+    def get_population(self, state: Any) -> Any:
+        return state.population
+
+    def company(self, state: Any) -> Any:
+        """What the genomes of the last `ask` are to be scored with."""
 
 
 class EvolutionState(struct.PyTreeNode):
@@ -111,7 +131,9 @@ def _ask(algorithm: Any, params: Any, state: EvolutionState) -> tuple[Any, Trial
     keys = _keys(state.seeds, Purpose.ASK, state.generation)
     genomes, search = jax.vmap(algorithm.ask, (0, 0, None))(keys, state.search, params)
     keys = _keys(state.seeds, Purpose.TRAIN, state.generation)
-    return genomes, Trial(keys, state.generation, jnp.array(True)), state.replace(search=search)
+    company = jax.vmap(algorithm.company)(search) if isinstance(algorithm, Selection) else None
+    trial = Trial(keys, state.generation, jnp.array(True), company)
+    return genomes, trial, state.replace(search=search)
 
 
 @partial(jax.jit, static_argnames="algorithm")
@@ -120,8 +142,13 @@ def _tell(
 ) -> tuple[EvolutionState, dict[str, Array]]:
     fitness = _ranked(scores)
     keys = _keys(state.seeds, Purpose.TELL, state.generation)
-    search, _ = jax.vmap(algorithm.tell, (0, 0, 0, 0, None))(
-        keys, genomes, -fitness, state.search, params
+    is_ours = isinstance(algorithm, Selection)
+    search, own = jax.vmap(algorithm.tell, (0, 0, 0, 0, None))(
+        keys,
+        genomes,
+        scores.replace(fitness=fitness) if is_ours else -fitness,
+        state.search,
+        params,
     )
     mean = partial(jnp.mean, axis=1, where=jnp.isfinite(fitness))
     metrics = {
@@ -129,5 +156,6 @@ def _tell(
         "mean_fitness": mean(fitness),
         "non_finite_episodes": scores.non_finite.sum(axis=1),
         **{name: mean(values) for name, values in scores.metrics.items()},
+        **(own if is_ours else {}),
     }
     return state.replace(generation=state.generation + 1, search=search), metrics

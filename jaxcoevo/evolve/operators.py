@@ -33,13 +33,18 @@ def scatter(key: Array, centre: Any, size: int, std: ArrayLike, keep_centre: boo
 
 def breed(key: Array, ranked: Array, params: GAParams) -> Array:
     """Return one child, [genes], of a population in rank order, [members, genes]."""
-    key_parents, key_crossover, key_mutated, key_mutation = jax.random.split(key, 4)
-    members, genes = ranked.shape
-    first, second = jax.random.randint(key_parents, (2,), 0, jnp.minimum(params.parents, members))
+    most = jnp.minimum(params.parents, len(ranked))
+    first, second = jax.random.randint(jax.random.split(key, 4)[0], (2,), 0, most)
+    return recombine(key, ranked[first], ranked[second], params)
+
+
+def recombine(key: Array, first: Any, second: Any, params: GAParams) -> Any:
+    """Return the GA's child of two genomes of floats: a uniform crossover, perhaps mutated."""
+    _, key_crossover, key_mutated, key_mutation = jax.random.split(key, 4)  # `breed` has the first
+    (ones, unravel), (others, _) = ravel_pytree(first), ravel_pytree(second)
     # A random bit for each gene; `bernoulli` would draw 32.
-    coins = jax.random.bits(key_crossover, (-(-genes // 8),), jnp.uint8)
-    from_first = jnp.unpackbits(coins, count=genes)
-    child = jnp.where(from_first, ranked[first], ranked[second])
+    coins = jax.random.bits(key_crossover, (-(-ones.size // 8),), jnp.uint8)
+    child = jnp.where(jnp.unpackbits(coins, count=ones.size), ones, others)
     mutated = jax.random.bernoulli(key_mutated, params.mutation_probability)
-    noise = jax.random.normal(key_mutation, (genes,), ranked.dtype)
-    return jnp.where(mutated, child + params.mutation_std * noise, child)
+    noise = jax.random.normal(key_mutation, ones.shape, ones.dtype)
+    return unravel(jnp.where(mutated, child + params.mutation_std * noise, child))

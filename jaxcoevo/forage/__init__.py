@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jaxcoevo.forage.replays import replay
     from jaxcoevo.forage.sweeping import sweep
     from jaxcoevo.forage.transfer import study
+    from jaxcoevo.forage.transfer_report import study_page
 
 __all__ = [
     "Action",
@@ -57,6 +58,7 @@ __all__ = [
     "rollout",
     "save_checkpoint",
     "study",
+    "study_page",
     "swap_turns",
     "sweep",
 ]
@@ -64,5 +66,10 @@ __all__ = [
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 __getattr__ = on_demand(
-    __name__, analyse="analysis", replay="replays", study="transfer", sweep="sweeping"
+    __name__,
+    analyse="analysis",
+    replay="replays",
+    study="transfer",
+    study_page="transfer_report",
+    sweep="sweeping",
 )

@@ -29,6 +29,7 @@ from jaxcoevo.forage.checkpoint import (
 from jaxcoevo.forage.controller import HIDDEN_SIZE, Pair, blank_pair, swap_turns
 from jaxcoevo.forage.controllers import make_controller
 from jaxcoevo.forage.episode import Task, make_task
+from jaxcoevo.forage.fitness import COMPONENTS
 from jaxcoevo.forage.own import name_fitness, name_world
 from jaxcoevo.forage.rules import (
     DEFAULT,
@@ -40,12 +41,13 @@ from jaxcoevo.forage.rules import (
     spell_out,
 )
 from jaxcoevo.forage.scene import Arena
+from jaxcoevo.forage.shaping import make_shaping
 from jaxcoevo.forage.variation import Randomise, shifting
 from jaxcoevo.forage.worlds import make_world
 from jaxcoevo.inputs import Settings, blame, merge_changes, parse, read_toml, set_in
 from jaxcoevo.runs.memory import require_memory, size_of
 from jaxcoevo.runs.searches import make_search, settings_of
-from jaxcoevo.runs.settings import GA, Generations, RunSettings, Tile
+from jaxcoevo.runs.settings import OURS, SHAPINGS, Generations, RunSettings, Tile
 
 _PAPER_2D_POPULATION = 128
 _FEW_EPISODES = 4096  # at once; they fit in any memory
@@ -81,7 +83,15 @@ class EvolveConfig(RunSettings):
 # What a folder ran with if it was made before one of these keys existed.
 IMPLIED = EvolveConfig().model_dump(
     mode="json",
-    include={"algorithm", "controller", "hidden_size", "shared_brain", "randomise", "curriculum"},
+    include={
+        "algorithm",
+        "controller",
+        "hidden_size",
+        "nsga2",
+        "shared_brain",
+        "randomise",
+        "curriculum",
+    },
 ) | {"rules": dataclasses.asdict(DEFAULT)}
 
 
@@ -100,7 +110,14 @@ class Plan:
 
     def make_search(self) -> tuple[Any, Any]:
         """Return the algorithm and its params."""
+        if self.config.algorithm.name in SHAPINGS:
+            return make_shaping(self.config, self.task)
         return make_search(self.config, self.blank, self.own_algorithm)
+
+    @property
+    def scored(self) -> int:
+        """How many pairs a seed scores in a generation."""
+        return self.config.population * (2 if self.config.algorithm.name in SHAPINGS else 1)
 
     @property
     def blank(self) -> "_Blank":
@@ -229,13 +246,17 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
         raise InputError(f"shared_brain needs one brain to start from, but {start} has two")
     stages = [_outliving_files(stage) for stage in config.curriculum]
     config = _outliving_files(config).model_copy(update={"curriculum": stages})
+    if len(config.nsga2.goals or COMPONENTS) != len(COMPONENTS):
+        raise InputError(f"nsga2.goals needs one for each of {', '.join(COMPONENTS)}")
     if (fitness := objects.get("fitness")) is not None:
+        if config.algorithm.name in SHAPINGS:
+            raise InputError("NSGA-II selects on the rules' four components, not on your fitness")
         names["fitness"] = name_fitness(fitness, task, arenas[0])
     for arena in arenas:
         check_tile(task, arena, max(config.tile or 0, task.rules.training.episodes))
     founders = [] if checkpoint is None else [checkpoint]
     plan = Plan(config, task, arenas, founders, curriculum, own, fitness, names)
-    if config.algorithm.name != GA:
+    if config.algorithm.name not in OURS:
         plan.make_search()  # only evosax can say whether it accepts these settings
     return plan
 

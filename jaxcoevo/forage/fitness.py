@@ -10,6 +10,7 @@ from jaxcoevo.forage.rules import FitnessRules
 from jaxcoevo.forage.scene import Scene
 
 FITNESS_FLOOR = 0.1
+COMPONENTS = ("navigation", "stall", "social", "terminal")
 
 
 class Fitness(struct.PyTreeNode):

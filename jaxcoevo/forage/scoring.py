@@ -13,7 +13,7 @@ from jax import Array
 from jaxcoevo.evolve.loop import Scores, Trial
 from jaxcoevo.forage.controller import Action, Pair, as_pair
 from jaxcoevo.forage.episode import Episode, Task
-from jaxcoevo.forage.fitness import FITNESS_FLOOR
+from jaxcoevo.forage.fitness import COMPONENTS, FITNESS_FLOOR
 from jaxcoevo.forage.instincts import fixation_probability
 from jaxcoevo.forage.play import default_tile, play_tile
 from jaxcoevo.forage.scene import Arena, stack_arenas
@@ -56,7 +56,9 @@ class PopulationScorer(struct.PyTreeNode):
         members = _list_members(pairs, trial.keys, self.task.rules.training.shared_episodes, padded)
         shared = self.replace(tile=None, devices=None), trial.generation, trial.training
         scores = map_tiles_over_hosts(_score_tile, shared, members, tile, self.devices)
-        return jax.tree.map(lambda leaf: leaf.reshape(seeds, padded)[:, :population], scores)
+        return jax.tree.map(
+            lambda leaf: leaf.reshape(seeds, padded, *leaf.shape[1:])[:, :population], scores
+        )
 
 
 def make_scorer(
@@ -137,4 +139,5 @@ def _score_tile(shared: Any, members: tuple[Pair, Array], real: Array) -> Scores
         earned = outcome.fitness.total
         fitness = earned.mean(axis=1)
         fitness = jnp.where(training.floor_fitness, jnp.maximum(fitness, FITNESS_FLOOR), fitness)
-    return Scores(fitness, (~outcome.finite | ~jnp.isfinite(earned)).sum(axis=1), metrics)
+    non_finite = (~outcome.finite | ~jnp.isfinite(earned)).sum(axis=1)
+    return Scores(fitness, non_finite, metrics, jnp.stack([metrics[n] for n in COMPONENTS], axis=1))

@@ -42,6 +42,7 @@ _VARIABLE = [
     *(f"ga.{name}" for name in GASettings.model_fields),
     *(f"algorithm.{name}" for name in AlgorithmSettings.model_fields if name != "params"),
     "randomise.arena_shift",
+    *(f"nsga2.{name}" for name in ("crowding", "averaging", "raising")),
     "controller",
     "hidden_size",
     "shared_brain",

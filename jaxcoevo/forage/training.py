@@ -68,7 +68,7 @@ def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") ->
         serialise=lambda genome, seed: Checkpoint(as_pair(genome), plan.origin(seed)).to_json(),
         champion_rounds=config.champion_rounds,
     )
-    members = score.members_per_tile(config.seeds, config.population)
+    members = score.members_per_tile(config.seeds, plan.scored)
     job = Job(
         domain="forage",
         label=f"{label} in {config.world} ({base_of(config.rules)} rules)",

@@ -22,6 +22,7 @@ class Section:
     folded: bool = False  # closed until the reader opens it
     name: str | None = None  # of the files that hold its figure and its `data`
     data: pd.DataFrame | None = None  # the table as numbers
+    animation: bytes | None = None  # a GIF
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Page:
         """All text is escaped."""
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
         environment.filters["data_url"] = _data_url
+        environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
         source = importlib.resources.files(__package__).joinpath("page.html.jinja")
         return environment.from_string(source.read_text("utf-8")).render(**vars(self))
 

@@ -15,6 +15,7 @@ from jaxcoevo.inputs import Count, Index, Settings, blame, parse, read_json
 FORMAT = 2
 FOUNDER = "founder.json"
 REPORT = "report.html"
+REPLAY = "replay.gif"
 _MANIFEST = "manifest.json"
 _LOCK = ".lock"
 _PARTIAL = ".partial"

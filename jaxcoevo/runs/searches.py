@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import suggest
-from jaxcoevo.runs.settings import GA, AlgorithmSettings, PopulationSettings
+from jaxcoevo.runs.settings import GA, OURS, AlgorithmSettings, PopulationSettings, plain_name
 
 Blank = Callable[[], Any]  # returns a genome; it keys a cache, so define it at module level
 
@@ -50,13 +50,10 @@ def _ga(population: int, blank: Blank) -> Any:
 def _named(chosen: tuple[tuple[str, Any], ...], population: int, blank: Blank) -> tuple[Any, Any]:
     from jaxcoevo.evolve.algorithms import ALGORITHMS, Search, make_algorithm
 
-    def plain(name: str) -> str:
-        return "".join(filter(str.isalnum, name)).lower()
-
     options = dict(chosen)
-    given, known = options.pop("name"), {plain(name): name for name in ALGORITHMS}
-    if (name := known.get(plain(given))) is None:
-        raise InputError(f"unknown algorithm {given!r}; {suggest(given, [GA, *ALGORITHMS])}")
+    given, known = options.pop("name"), {plain_name(name): name for name in ALGORITHMS}
+    if (name := known.get(plain_name(given))) is None:
+        raise InputError(f"unknown algorithm {given!r}; {suggest(given, [*OURS, *ALGORITHMS])}")
     try:
         algorithm, params = make_algorithm(name, population, blank(), **options)
     except (AssertionError, ValueError) as error:  # how evosax refuses a size

@@ -1,24 +1,40 @@
 """The settings that an evolutionary run has in any domain."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
-from jaxcoevo.evolve import GAParams
+from jaxcoevo.evolve import GAParams, NSGA2Params
 from jaxcoevo.inputs import Count, Index, NonNegative, Number, Positive, Probability, Settings
 
 GA = "ga"  # the paper's algorithm
+# NSGA-II and its shapings: whether each targets goals, and whether it rewards diversity.
+SHAPINGS = {
+    "nsga2": (False, False),
+    "tug": (True, False),
+    "diversity": (False, True),
+    "tug_diversity": (True, True),
+}
+OURS = (GA, *SHAPINGS)
+MAX_POOL = 4096  # of NSGA-II's parents and children, all pairs of which are compared
 MAX_MEMBERS = 250_000  # over all seeds
 MAX_GENERATIONS = 1_000_000
 
 Generations = Annotated[Count, Field(le=MAX_GENERATIONS)]
 ChampionRounds = Annotated[Index, Field(le=1000)]
+Seeds = Annotated[Count, Field(le=MAX_MEMBERS)]
 Tile = Annotated[Count, Field(le=2**20)]
 Population = Annotated[Count, Field(ge=2)]
 
-_PAPER = GAParams()
+_PAPER, _SCHRUM = GAParams(), NSGA2Params()
 _PAPER_POPULATION = 32
+
+
+def plain_name(name: str) -> str:
+    """Without letter case and punctuation."""
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 class GASettings(Settings):
@@ -39,8 +55,29 @@ class GASettings(Settings):
         return GAParams(elites, parents, self.mutation_probability, self.mutation_std)
 
 
+class NSGA2Settings(Settings):
+    """NSGA-II, and Targeting Unachieved Goals."""
+
+    crowding: Literal["front", "pool"] = "front"
+    goals: list[Number] | None = (
+        None  # the first, one for each objective; the least scores if unset
+    )
+    averaging: Probability = _SCHRUM.averaging
+    raising: Probability = _SCHRUM.raising
+
+    def params(self, targeting: bool, diversifying: bool) -> NSGA2Params:
+        return NSGA2Params(
+            targeting=targeting,
+            diversifying=diversifying,
+            pool_crowding=self.crowding == "pool",
+            goals=np.array(self.goals or np.nan),
+            averaging=self.averaging,
+            raising=self.raising,
+        )
+
+
 class AlgorithmSettings(Settings):
-    """The paper's GA, which has settings of its own, or one of evosax's algorithms."""
+    """One of ours, which have tables of their own, or one of evosax's algorithms."""
 
     name: str = GA
     std: Positive = 0.1  # of mutations, at first
@@ -49,26 +86,38 @@ class AlgorithmSettings(Settings):
     weight_decay: NonNegative = 0.0
     params: dict[str, Number] = {}  # noqa: RUF012 (pydantic copies defaults)
 
+    @pydantic.field_validator("name")
+    @classmethod
+    def _spell_ours(cls, name: str) -> str:
+        known = {plain_name(each): each for each in OURS} | {"nsgaii": "nsga2"}
+        return known.get(plain_name(name), name)
+
     @pydantic.model_validator(mode="after")
     def _check_use(self) -> Self:
-        if self.name == GA and self.model_dump(exclude_defaults=True):
+        if self.name in OURS and self.model_dump(exclude_defaults=True, exclude={"name"}):
             raise ValueError("algorithm has settings but no evosax name; the GA's are under ga")
         return self
 
 
-class PopulationSettings(Settings):
-    """Who evolves, and how."""
+class SeedSettings(Settings):
+    """Which independent runs are made."""
 
-    seeds: Count = 1
+    seeds: Seeds = 1
     first_seed: Index = 0
-    population: Population = _PAPER_POPULATION
-    champion_rounds: ChampionRounds = 4
-    ga: GASettings = GASettings()
-    algorithm: AlgorithmSettings = AlgorithmSettings()
 
     @property
     def seed_list(self) -> list[int]:
         return list(range(self.first_seed, self.first_seed + self.seeds))
+
+
+class PopulationSettings(SeedSettings):
+    """Who evolves, and how."""
+
+    population: Population = _PAPER_POPULATION
+    champion_rounds: ChampionRounds = 4
+    ga: GASettings = GASettings()
+    algorithm: AlgorithmSettings = AlgorithmSettings()
+    nsga2: NSGA2Settings = NSGA2Settings()
 
     @pydantic.model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -77,6 +126,8 @@ class PopulationSettings(Settings):
                 f"seeds × population is {self.seeds * self.population:,}, over the limit of "
                 f"{MAX_MEMBERS:,}; split the seeds over several runs with --first-seed"
             )
+        if self.algorithm.name in SHAPINGS and 2 * self.population > MAX_POOL:
+            raise ValueError(f"population is over NSGA-II's limit of {MAX_POOL // 2:,}")
         params: Any = self.ga.params(self.population)
         if params.elites >= self.population:
             raise ValueError(

@@ -25,6 +25,7 @@ def runs_page(folders: Sequence[Path]) -> Page:
     runs = {name: merged_table([run / METRICS for run in group]) for name, group in groups.items()}
     shared = pd.concat(runs.values(), join="inner").columns
     shared = shared.drop(["generation", "seed", "non_finite_episodes"])
+    shared = [name for name in shared if any(table[name].notna().any() for table in runs.values())]
     figure = learning_curves(runs, {name: name.replace("_", " ").capitalize() for name in shared})
     summary = [
         f"{name}: {table.seed.nunique()} seed(s), {table.generation.max() + 1} generations, "
