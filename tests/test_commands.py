@@ -81,7 +81,7 @@ def test_evaluate_takes_an_arena_starts_and_budgets(run, tmp_path):
     # Only B pivots, which the published rule now and then calls a stall.
     assert summary["stalled"][0] == 0 and summary["stalled"][1] < 0.05
     assert summary["world"] == "planar"
-    assert re.search(r"planar world.*\n.*\n +251  60\.0%", run(*command).out)
+    assert re.search(r"planar, published.*\n.*\n +251  60\.0%", run(*command).out)
     assert json.loads(run(*command, "--json", "--swap-turns").out)["success"]["801"][1] < 1
 
 

@@ -49,14 +49,16 @@ def study_page(folders: Sequence[Path]) -> Page:
     found = comparisons.differences(final, [(name, "NSGA-II") for name in [*METHODS.values()][1:]])
     summary = [
         f"Runs of each method: {config['seeds']}, with {config['population']} parents, for "
-        f"{config['generations']} generations. Results are the last parents' hypervolume, in millions.",
+        f"{config['generations']} generations. Results are the last parents' hypervolume, in "
+        "millions.",
         *(difference.words(".1f") for difference in found),
-        "Schrum and Miikkulainen (2010) report that TUG, from either kind of goal, and diversity all "
-        "beat plain NSGA-II.",
+        "Schrum and Miikkulainen (2010) report that TUG, from either kind of goal, and diversity "
+        "all beat plain NSGA-II.",
     ]
     shown = (
-        f"A fresh battle of the fittest champion, from {METHODS[best_run(group[0], config['methods'])]}. "
-        "The monsters are blue, and fade as they lose health. The view follows the bot."
+        "A fresh battle of the fittest champion, from "
+        f"{METHODS[best_run(group[0], config['methods'])]}. The monsters are blue, and fade as "
+        "they lose health. The view follows the bot."
     )
     sections = [
         _hypervolume(curves),
@@ -126,9 +128,9 @@ def _goals(curves: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> list
         for name, table in curves.items()
     ]
     method = (
-        "Each method's median run. An objective is switched off, and shaded, while the parents pass "
-        "its goal. When they pass all three, the goals rise. The table has the share of generations "
-        "in which each is off, over all runs."
+        "Each method's median run. An objective is switched off, and shaded, while the parents "
+        "pass its goal. When they pass all three, the goals rise. The table has the share of "
+        "generations in which each is off, over all runs."
     )
     table = pd.DataFrame(shares, columns=["", *_TITLES.values()])
     return [Section("TUG's goals and switches", [method], table, figure, name="goals")]

@@ -12,10 +12,11 @@ import jaxcoevo
 from jaxcoevo import forage
 from jaxcoevo.cli.parser import DOMAINS
 from jaxcoevo.errors import InputError
+from jaxcoevo.forage.evaluation import describe_conditions
 from jaxcoevo.inputs import set_in
 from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import REPORT, flatten, read_manifest
+from jaxcoevo.runs.folder import REPORT, read_manifest
 from jaxcoevo.runs.hosts import is_leader
 
 
@@ -25,10 +26,7 @@ def study(domain: str, out: Path | None, **settings: Any) -> None:
     if domain == "forage":
         _print_medians(out)
     else:
-        print(
-            *(textwrap.fill(line, 100) for line in _package(domain).study_page([out]).summary),
-            sep="\n",
-        )
+        _print_summary(_package(domain).study_page([out]))
     print(f"Report: {page}")
 
 
@@ -86,6 +84,19 @@ def analyse(sources: list[str], out: Path | None, **settings: Any) -> None:
     print(f"On {describe_devices()}. Report, with tables and figures beside it: {out / REPORT}")
 
 
+def cross_play(sources: list[str], out: Path | None, **settings: Any) -> None:
+    from jaxcoevo.forage.crossing import cross_play_page
+
+    out = out or Path(f"results/cross-play/{datetime.datetime.now():%Y%m%d-%H%M%S}")
+    forage.cross_play(sources, out, progress=True, **settings)
+    _print_summary(cross_play_page([out]))
+    print(f"Report: {out / REPORT}")
+
+
+def _print_summary(page: Any) -> None:
+    print(*(textwrap.fill(sentence, 100) for sentence in page.summary), sep="\n")
+
+
 def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) -> None:
     if (domain := domain_of(checkpoint)) == "forage":
         loaded = forage.load_checkpoint(checkpoint, champion)
@@ -114,6 +125,7 @@ def export(folder: str, out: Path, seed: int | None) -> None:
 
 def report(folders: list[Path], out: Path | None) -> None:
     from jaxcoevo.forage.analysis.running import analysis_page
+    from jaxcoevo.forage.crossing import cross_play_page
     from jaxcoevo.forage.sweep_report import sweep_page
     from jaxcoevo.runs.pages import write_page
     from jaxcoevo.runs.summary import runs_page
@@ -125,7 +137,7 @@ def report(folders: list[Path], out: Path | None) -> None:
     out = out or folders[0] / REPORT
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name ends in .html")
-    pages = {"analysis": analysis_page, "sweep": sweep_page}
+    pages = {"analysis": analysis_page, "cross-play": cross_play_page, "sweep": sweep_page}
     page = _package(domain_of(folder)).study_page if kind == "study" else pages.get(kind, runs_page)
     write_page(out, page(folders))
     print(f"Report: {out}")
@@ -146,14 +158,9 @@ def _describe(result: forage.Evaluation) -> str:
     from jaxcoevo.report.statistics import share_of
 
     about = result.conditions
-    rules = dict(flatten(about["rules"]))
     details = [
         about["champion"] is not None and f"champion of seed {about['champion']}",
-        f"{about['world']} world",
-        f"{rules.pop('base')} rules",
-        *(f"{key} = {value}" for key, value in rules.items()),
-        about["arena"],
-        about["surface"],
+        describe_conditions(about),
         about["muted"] and "muted",
         about["swap_turns"] and "turns swapped",
         f"on {about['devices']}",

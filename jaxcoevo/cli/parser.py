@@ -11,7 +11,7 @@ import jaxcoevo
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.devices import DEVICES
 
-DOMAINS = ("forage", "battle")
+DOMAINS = ("forage", "battle", "tron")
 
 _CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
 _ANALYSES = (
@@ -105,6 +105,14 @@ def build_parser() -> Parser:
     add("--episodes", type=int, metavar="N", help="default: 512; 64 in mjx or pybullet")
     add("--exclude", nargs="+", default=(), metavar="NAME", help="pairs, such as 'seed 3'")
 
+    add = command("cross-play", "Test each run's robot A with every other run's robot B.")
+    add("sources", nargs="+", metavar="DIR", help="run folders of three or more seeds, to compare")
+    add("--out", type=Path, metavar="DIR", help="a new folder (default: under results/cross-play)")
+    add("--world", metavar="W", help=f"{_WORLDS} (default: the first run's)")
+    add("--steps", type=int, metavar="N", help="default: 6000; 500 moves in grid")
+    add("--episodes", type=int, metavar="N", help="for each combination (default: 256)")
+    _add_circumstances(add)
+
     add = command("replay", "Show one episode as an animation, or as an interactive 3D page.")
     add_conditions(add)
     add("--out", type=Path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
@@ -186,7 +194,7 @@ def _add_run_options(add: Any, seeds: int | str, population: str) -> None:
     add(
         "--algorithm",
         metavar="NAME",
-        help="ga (the paper's, and the default), nsga2, tug, diversity, or any of evosax's",
+        help="ga (default), nsga2, tug, diversity, partners, or any of evosax's",
     )
     add("--tensorboard", action="store_true", help="log metrics for TensorBoard, in the folder")
     add("--population", type=int, metavar="P", help=f"default: {population}")

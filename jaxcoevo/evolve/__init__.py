@@ -14,16 +14,20 @@ from jaxcoevo.evolve.loop import (
 )
 from jaxcoevo.evolve.nsga2 import NSGA2, NSGA2Params
 from jaxcoevo.evolve.operators import GAParams, recombine, scatter
+from jaxcoevo.evolve.trainers import Partners, TrainerParams, TrainingSet
 
 __all__ = [
     "NSGA2",
     "EvolutionState",
     "GAParams",
     "NSGA2Params",
+    "Partners",
     "Purpose",
     "Scorer",
     "Scores",
     "Selection",
+    "TrainerParams",
+    "TrainingSet",
     "Trial",
     "choose_champions",
     "initial_state",

@@ -20,6 +20,7 @@ from jaxcoevo.lazy import on_demand
 
 if TYPE_CHECKING:
     from jaxcoevo.forage.analysis import analyse
+    from jaxcoevo.forage.crossing import cross_play
     from jaxcoevo.forage.replays import replay
     from jaxcoevo.forage.sweeping import sweep
     from jaxcoevo.forage.transfer import study
@@ -45,6 +46,7 @@ __all__ = [
     "analyse",
     "blank_pair",
     "check_world",
+    "cross_play",
     "episode_keys",
     "evaluate",
     "evolve",
@@ -68,6 +70,7 @@ __all__ = [
 __getattr__ = on_demand(
     __name__,
     analyse="analysis",
+    cross_play="crossing",
     replay="replays",
     study="transfer",
     study_page="transfer_report",

@@ -31,6 +31,7 @@ from jaxcoevo.forage.controllers import make_controller
 from jaxcoevo.forage.episode import Task, make_task
 from jaxcoevo.forage.fitness import COMPONENTS
 from jaxcoevo.forage.own import name_fitness, name_world
+from jaxcoevo.forage.partners import make_partners
 from jaxcoevo.forage.rules import (
     DEFAULT,
     RuleChoice,
@@ -47,7 +48,7 @@ from jaxcoevo.forage.worlds import make_world
 from jaxcoevo.inputs import Settings, blame, merge_changes, parse, read_toml, set_in
 from jaxcoevo.runs.memory import require_memory, size_of
 from jaxcoevo.runs.searches import make_search, settings_of
-from jaxcoevo.runs.settings import OURS, SHAPINGS, Generations, RunSettings, Tile
+from jaxcoevo.runs.settings import OURS, PARTNERS, SHAPINGS, Generations, RunSettings, Tile
 
 _PAPER_2D_POPULATION = 128
 _FEW_EPISODES = 4096  # at once; they fit in any memory
@@ -88,6 +89,7 @@ IMPLIED = EvolveConfig().model_dump(
         "controller",
         "hidden_size",
         "nsga2",
+        "partners",
         "shared_brain",
         "randomise",
         "curriculum",
@@ -112,12 +114,9 @@ class Plan:
         """Return the algorithm and its params."""
         if self.config.algorithm.name in SHAPINGS:
             return make_shaping(self.config, self.task)
+        if self.config.algorithm.name == PARTNERS:
+            return make_partners(self.config)
         return make_search(self.config, self.blank, self.own_algorithm)
-
-    @property
-    def scored(self) -> int:
-        """How many pairs a seed scores in a generation."""
-        return self.config.population * (2 if self.config.algorithm.name in SHAPINGS else 1)
 
     @property
     def blank(self) -> "_Blank":
@@ -246,6 +245,8 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
         raise InputError(f"shared_brain needs one brain to start from, but {start} has two")
     stages = [_outliving_files(stage) for stage in config.curriculum]
     config = _outliving_files(config).model_copy(update={"curriculum": stages})
+    if config.shared_brain and config.algorithm.name == PARTNERS:
+        raise InputError("partners evolves two brains apart, so they cannot be a shared_brain")
     if len(config.nsga2.goals or COMPONENTS) != len(COMPONENTS):
         raise InputError(f"nsga2.goals needs one for each of {', '.join(COMPONENTS)}")
     if (fitness := objects.get("fitness")) is not None:

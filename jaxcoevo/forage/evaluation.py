@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +22,7 @@ from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.starts import load_starts
 from jaxcoevo.inputs import Count, Index, Settings, parse, set_in
 from jaxcoevo.runs.devices import describe_devices
+from jaxcoevo.runs.folder import flatten
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.settings import Tile
 
@@ -230,6 +231,19 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
         "devices": describe_devices(),
     }
     return Tests(task, pair, arena, starts, chosen.seed, episodes, budgets, chosen.tile, conditions)
+
+
+def describe_conditions(conditions: Mapping[str, Any], ignored: Collection[str] = ()) -> str:
+    """Put a test's world, rules, arena and surface into words, but for the `ignored` rules."""
+    rules = {name: value for name, value in conditions["rules"].items() if name not in ignored}
+    parts = [
+        conditions["world"],
+        f"{rules.pop('base')} rules",
+        conditions["arena"],
+        conditions["surface"],
+    ]
+    parts += [f"{key} = {value}" for key, value in flatten(rules)]
+    return ", ".join(part for part in parts if part)
 
 
 def arena_name(choice: Any) -> str:

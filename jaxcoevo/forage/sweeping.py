@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import io
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import Annotated, Any
 import jax
 import numpy as np
 import pandas as pd
-from jax import Array
 from matplotlib.figure import Figure
 from pydantic import Field
 
@@ -21,7 +19,7 @@ from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
 from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
 from jaxcoevo.forage.controller import blank_pair
 from jaxcoevo.forage.evaluation import Steps, Tests, plan_tests
-from jaxcoevo.forage.play import default_tile, episode_keys, rollout
+from jaxcoevo.forage.many import play_pairs
 from jaxcoevo.forage.rules import DEFAULT, as_table
 from jaxcoevo.forage.sweep_report import sweep_figure, sweep_page
 from jaxcoevo.forage.training import run_plan
@@ -32,7 +30,6 @@ from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings import AlgorithmSettings, GASettings
 from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE, Point, grid_points, nested, point_name
 from jaxcoevo.runs.tables import champion_path, read_table, write_table
-from jaxcoevo.runs.tiles import map_tiles
 
 _VARIABLE = [
     "generations",
@@ -43,6 +40,7 @@ _VARIABLE = [
     *(f"algorithm.{name}" for name in AlgorithmSettings.model_fields if name != "params"),
     "randomise.arena_shift",
     *(f"nsga2.{name}" for name in ("crowding", "averaging", "raising")),
+    "partners",
     "controller",
     "hidden_size",
     "shared_brain",
@@ -170,34 +168,9 @@ def _manifest(points: list[tuple[Point, Plan]], chosen: SweepSettings) -> Manife
 
 def _test_champions(folder: Path, champions: pd.DataFrame, tests: Tests) -> pd.DataFrame:
     """Give each champion the episodes of `evaluate --seed K`, K being its seed."""
-    seeds, devices = champions.seed.to_numpy(np.int32), jax.local_devices()
+    seeds = champions.seed.to_numpy(np.int32)
     pairs = [load_checkpoint(champion_path(folder, seed)).pair for seed in seeds]
-    items = jax.tree.map(lambda *leaves: np.stack(leaves), *pairs), seeds
-    shared = tests.task, tests.arena, np.array(tests.budgets, np.int32)
-    lanes = default_tile(tests.task, -(-len(seeds) // len(devices)) * tests.episodes)
-    tile = max(1, lanes // tests.episodes) if devices[0].platform != "cpu" else 1
-    columns = map_tiles(_tester(tests.episodes), shared, items, tile, devices)
+    columns = play_pairs(tests, jax.tree.map(lambda *leaves: np.stack(leaves), *pairs), seeds)
     each = champions.loc[champions.index.repeat(len(tests.budgets)), ["seed", "fitness"]]
     order = ["steps", "success_a", "success_b", "non_finite_episodes"]
     return each.assign(**{name: columns[name].ravel() for name in order})
-
-
-@functools.cache
-def _tester(episodes: int) -> Any:
-    def test_tile(shared: Any, items: Any, real: Array) -> dict[str, Array]:
-        task, arena, budgets = shared
-
-        def test(pair: Any, seed: Array, real: Array) -> dict[str, Array]:
-            outcome = rollout(task, pair, arena, episode_keys(seed, episodes), budgets[-1] * real)
-            success = jax.vmap(outcome.success)(budgets).mean(axis=1)
-            return {
-                "steps": budgets,
-                "success_a": success[:, 0],
-                "success_b": success[:, 1],
-                "non_finite_episodes": (~outcome.finite).sum() + 0 * budgets,
-            }
-
-        pairs, seeds = items
-        return jax.vmap(test)(pairs, seeds, real)
-
-    return test_tile

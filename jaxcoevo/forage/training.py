@@ -11,6 +11,7 @@ from jaxcoevo.evolve import Purpose, scatter, stream
 from jaxcoevo.forage.checkpoint import Checkpoint
 from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
 from jaxcoevo.forage.controller import Pair, as_pair, blank_pair
+from jaxcoevo.forage.partners import PartnerScorer
 from jaxcoevo.forage.rules import base_of
 from jaxcoevo.forage.scoring import make_scorer
 from jaxcoevo.inputs import blame_config
@@ -61,14 +62,14 @@ def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") ->
     )
     evolution = Evolution(
         make_search=plan.make_search,
-        score=score,
+        score=PartnerScorer(score),
         found=functools.partial(
             _found, centres, std, config.first_seed, size=config.population, keep=founded
         ),
         serialise=lambda genome, seed: Checkpoint(as_pair(genome), plan.origin(seed)).to_json(),
         champion_rounds=config.champion_rounds,
     )
-    members = score.members_per_tile(config.seeds, plan.scored)
+    members = score.members_per_tile(config.seeds, config.scored)
     job = Job(
         domain="forage",
         label=f"{label} in {config.world} ({base_of(config.rules)} rules)",

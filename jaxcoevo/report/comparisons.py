@@ -29,7 +29,10 @@ class Difference:
 
     def words(self, style: str) -> str:
         if np.isnan(self.p):
-            return f"{self.first} against {self.second}: {self.estimate:+{style}}, from one run, which is {NOT_ENOUGH}."
+            return (
+                f"{self.first} against {self.second}: {self.estimate:+{style}}, from one run, "
+                f"which is {NOT_ENOUGH}."
+            )
         relation = "does not detectably differ from"
         if self.p < _LEVEL:
             relation = "beats" if self.estimate.value > 0 else "is worse than"

@@ -17,7 +17,8 @@ SHAPINGS = {
     "diversity": (False, True),
     "tug_diversity": (True, True),
 }
-OURS = (GA, *SHAPINGS)
+PARTNERS = "partners"  # two populations, each scored with a changing set from the other
+OURS = (GA, *SHAPINGS, PARTNERS)
 MAX_POOL = 4096  # of NSGA-II's parents and children, all pairs of which are compared
 MAX_MEMBERS = 250_000  # over all seeds
 MAX_GENERATIONS = 1_000_000
@@ -118,12 +119,22 @@ class PopulationSettings(SeedSettings):
     ga: GASettings = GASettings()
     algorithm: AlgorithmSettings = AlgorithmSettings()
     nsga2: NSGA2Settings = NSGA2Settings()
+    partners: Count = 3
+
+    @property
+    def scored(self) -> int:
+        """How many genomes a seed scores in a generation."""
+        if self.algorithm.name == PARTNERS:
+            return 2 * self.partners * self.population
+        return self.population * (2 if self.algorithm.name in SHAPINGS else 1)
 
     @pydantic.model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        if self.seeds * self.population > MAX_MEMBERS:
+        if self.algorithm.name == PARTNERS and self.partners > self.population:
+            raise ValueError(f"partners is more than the population of {self.population}")
+        if self.seeds * self.scored > MAX_MEMBERS:
             raise ValueError(
-                f"seeds × population is {self.seeds * self.population:,}, over the limit of "
+                f"seeds × members scored is {self.seeds * self.scored:,}, over the limit of "
                 f"{MAX_MEMBERS:,}; split the seeds over several runs with --first-seed"
             )
         if self.algorithm.name in SHAPINGS and 2 * self.population > MAX_POOL:

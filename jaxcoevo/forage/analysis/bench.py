@@ -12,12 +12,11 @@ from jaxcoevo.forage.analysis.probe import ForkWhen, Noted, Probe
 from jaxcoevo.forage.analysis.subjects import Subject
 from jaxcoevo.forage.arenas import PAPER_FIELDS
 from jaxcoevo.forage.controller import swap_turns
-from jaxcoevo.forage.evaluation import SLOW_WORLDS, Steps, Tests, plan_tests
+from jaxcoevo.forage.evaluation import SLOW_WORLDS, Steps, Tests, describe_conditions, plan_tests
 from jaxcoevo.forage.rules import MAX_STEPS
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.inputs import Count, Index, Settings
 from jaxcoevo.report.statistics import Measure, percent
-from jaxcoevo.runs.folder import flatten
 
 _EPISODES, _SLOW_EPISODES = 512, 64
 _MJX_TILE = 16  # so that a pair's few episodes still reach two cores
@@ -79,11 +78,7 @@ class Bench:
 
     def conditions(self) -> str:
         """In words, all that decides how the pair is tested in its own world."""
-        about = self.tests().conditions
-        rules = {k: v for k, v in about["rules"].items() if k not in ("fitness", "training")}
-        parts = [self.world, f"{rules.pop('base')} rules", about["arena"], about["surface"]]
-        parts += [f"{key} = {value}" for key, value in flatten(rules)]
-        return ", ".join(part for part in parts if part)
+        return describe_conditions(self.tests().conditions, ignored=("fitness", "training"))
 
     def play(
         self,
