@@ -127,8 +127,14 @@ def test_reused_results_are_those_of_the_games_and_fixed_trainers_stay(programs)
 
 
 def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys):
-    groups = {"A": {"trainers": 10}, "C": {"trainers": 10, "fixed": 4}}
-    small = {"width": 24, "seeds": 2, "frozen_runs": 2, "frozen_generations": 20, "groups": groups}
+    groups = {"A": {"trainers": 20}, "C": {"trainers": 20, "fixed": 12}}
+    small = {
+        "population": 300,
+        "seeds": 2,
+        "frozen_runs": 2,
+        "frozen_generations": 25,
+        "groups": groups,
+    }
     tron.study(tmp_path / "parts", generations=7, methods=["C"], **small)
     page = tron.study(tmp_path / "parts", generations=20, methods=["A", "C"], **small).read_text()
     tron.study(tmp_path / "whole", generations=20, methods=["C"], **small)

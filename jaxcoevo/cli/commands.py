@@ -110,6 +110,12 @@ def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) ->
 
 
 def export(folder: str, out: Path, seed: int | None) -> None:
+    if domain_of(folder) == "morphology":
+        from jaxcoevo import morphology
+
+        morphology.save_mjcf(morphology.load_body(folder, seed), out)
+        print(f"Wrote {out}")
+        return
     checkpoint = forage.load_checkpoint(folder, seed)
     if not checkpoint.fits_the_authors:
         raise InputError(

@@ -11,7 +11,7 @@ import jaxcoevo
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.devices import DEVICES
 
-DOMAINS = ("forage", "battle", "tron")
+DOMAINS = ("forage", "battle", "tron", "morphology")
 
 _CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
 _ANALYSES = (
@@ -120,9 +120,9 @@ def build_parser() -> Parser:
     add("--episode", type=int, default=0, metavar="K", help="which of evaluate's (default: 0)")
     add("--speed", type=float, metavar="X", help="times real time (default: 2)")
 
-    add = command("export", "Write a run's champion in the authors' checkpoint format.")
+    add = command("export", "Write a run's champion in the authors' format, or a body as MJCF.")
     add("folder", metavar="DIR", help="a run folder")
-    add("--out", type=Path, required=True, metavar="FILE.json")
+    add("--out", type=Path, required=True, metavar="FILE", help="a .json; for a body, a .xml")
     add("--seed", type=int, metavar="K", help="that seed's champion (default: the fittest)")
 
     add = command("report", "Write the page of any output folder again, or merge several.")

@@ -1,7 +1,7 @@
 """Use every core for work that holds Python's lock, and so cannot be sharded over devices."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import joblib
@@ -11,14 +11,21 @@ from jaxcoevo.runs.devices import core_count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CACHE_SETTINGS = ("jax_compilation_cache_dir", "jax_compilation_cache_max_size")
+
 
 def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, with one worker process for each core. Workers are kept between calls."""
-    pool = joblib.Parallel(core_count(), return_as="generator", batch_size=1, initializer=_on_cpu)
+    cache = {name: getattr(jax.config, name) for name in _CACHE_SETTINGS}
+    pool = joblib.Parallel(
+        core_count(), return_as="generator", batch_size=1, initializer=_on_cpu, initargs=(cache,)
+    )
     return pool(joblib.delayed(function)(item) for item in items)
 
 
-def _on_cpu() -> None:
+def _on_cpu(cache: dict[str, Any]) -> None:
     # Each worker would otherwise claim most of a GPU's memory.
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+    for name, value in cache.items():
+        jax.config.update(name, value)

@@ -1,7 +1,7 @@
 """A study in any domain: a folder of runs, and the page that compares them."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,12 @@ def study_folder(
     config: dict[str, Any],
     page: Callable[[Sequence[Path]], Page],
     implied: Mapping[str, Any] | None = None,
+    fixed: Collection[str] = (),
 ) -> Iterator[bool]:
     """Hold `folder` while a study's runs are made, then write its page. Yield whether it grew.
 
-    Each run guards its own settings, so a study may gain seeds, generations or methods.
+    Each run guards its own settings, so a study may gain seeds, generations or methods, but
+    for those that are `fixed`.
     """
     if jax.process_count() > 1:
         raise InputError("a study runs in one process; split its seeds over a job array")
@@ -33,7 +35,7 @@ def study_folder(
         Manifest(kind="study", domain=domain, config=config),
         {"seeds", "generations", "methods"},
     )
-    with claim(folder, wanted, growing, implied) as stored:
+    with claim(folder, wanted, growing.difference(fixed), implied) as stored:
         yield any(stored.config.get(key) != config.get(key) for key in growing)
         write_manifest(folder, wanted)
         write_page(folder / REPORT, page([folder]))

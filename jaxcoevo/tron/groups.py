@@ -49,9 +49,9 @@ class Groups(Settings):
 class StudyConfig(SeedSettings):
     """The keys of `jaxcoevo study tron`'s config file."""
 
-    seeds: Seeds = 8
-    population: Annotated[Count, Field(ge=_TOP, le=100_000)] = 100
-    generations: Generations = 50
+    seeds: Seeds = 10
+    population: Annotated[Count, Field(ge=_TOP, le=100_000)] = 250
+    generations: Generations = 60
     width: Width = 48
     methods: Annotated[list[Literal["A", "B", "C"]], Field(min_length=1)] = ["A", "B", "C"]  # noqa: RUF012
     groups: Groups = Groups()

@@ -1,9 +1,7 @@
 """MuJoCo's model of the two robots, and the probes that carry their true shapes into it."""
 
-import contextlib
 import functools
 import importlib.resources
-import io
 import warnings
 from typing import Any, NamedTuple
 
@@ -20,9 +18,7 @@ from jaxcoevo.forage.geometry import Box, rotate
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.contacts import Contact, Frame, box_contacts, partner_contact
 from jaxcoevo.forage.worlds.robot import HALF_TRACK, REST_HEIGHT, WHEEL_RADIUS
-
-with contextlib.redirect_stdout(io.StringIO()):  # it announces that the optional Warp is absent
-    from mujoco import mjx
+from jaxcoevo.mjx import mjx
 
 _PROBES = ("hull0", "hull1", "wheel0", "wheel1")  # for each of two boxes, and on each wheel
 _PROBE_RADIUS = 0.01

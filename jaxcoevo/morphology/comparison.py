@@ -1,0 +1,104 @@
+"""The morphology study: each method finds a body, and PPO then tests it on tasks."""
+
+import functools
+import io
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxcoevo.inputs import digest_of, read_settings
+from jaxcoevo.morphology.body import Body, load_body
+from jaxcoevo.morphology.drawing import animate
+from jaxcoevo.morphology.ppo import evaluate_body
+from jaxcoevo.morphology.report import TASKS, replayed, study_page
+from jaxcoevo.morphology.search import Search
+from jaxcoevo.morphology.settings import METHODS, Method, PPOSettings, StudyConfig
+from jaxcoevo.report.animation import require_ffmpeg
+from jaxcoevo.runs.driver import run_job
+from jaxcoevo.runs.folder import REPLAY, REPORT, write_whole
+from jaxcoevo.runs.job import Job
+from jaxcoevo.runs.processes import map_in_processes
+from jaxcoevo.runs.progress import Callback, Watch, progress_bar
+from jaxcoevo.runs.studies import study_folder
+from jaxcoevo.runs.tables import read_table, write_table
+
+_TESTED = "tested"
+
+
+def study(
+    out: str | Path,
+    config: str | Path | None = None,
+    *,
+    progress: bool = False,
+    callback: Callback | None = None,
+    **settings: Any,
+) -> Path:
+    """Run or resume the study in the folder `out`, and return the path of its report.
+
+    `settings` are the keys of a config file, and win over the file `config`.
+    """
+    folder, chosen = Path(out), read_settings(StudyConfig, config, settings)
+    require_ffmpeg()
+    # The methods that do not evolve get all their bodies at once, so generations cannot be added.
+    fixed = {"generations"} if {"random", "ranked"} & {*chosen.methods} else set()
+    with study_folder(
+        folder, "morphology", chosen.model_dump(mode="json"), study_page, fixed=fixed
+    ) as grew:
+        for number, method in enumerate(chosen.methods, start=1):
+            job = _job(chosen, method, f"{number}/{len(chosen.methods)} {METHODS[method]}")
+            run_job(job, folder / method, Watch(progress, callback))
+        cases = [(method, seed) for method in chosen.methods for seed in chosen.seed_list]
+        bodies = {case: load_body(folder / case[0], case[1]) for case in cases}
+        _test_all(
+            folder, [(body, seed) for (_, seed), body in bodies.items()], chosen.ppo, progress
+        )
+        tables = [
+            read_table(_result(folder, body, seed)).assign(method=method)
+            for (method, seed), body in bodies.items()
+        ]
+        write_table(folder / TASKS, table := pd.concat(tables))
+        if grew or not (folder / REPLAY).exists():
+            body = bodies[case := replayed(table)]
+            animate(
+                body, np.load(_result(folder, body, case[1]).with_suffix(".npy")), folder / REPLAY
+            )
+    return folder / REPORT
+
+
+def _job(config: StudyConfig, method: Method, label: str) -> Job:
+    search = Search(config, method)
+    recorded = config.model_dump(mode="json", exclude={"methods"}) | {"method": method}
+    if not search.evolves:
+        recorded |= {"population": config.bodies, "generations": 1}
+    return Job("morphology", label, recorded, search)
+
+
+def _result(folder: Path, body: Body, seed: int) -> Path:
+    """Methods that choose the same body share its test."""
+    return folder / _TESTED / f"seed_{seed}_{digest_of([body.packed()])[:12]}.csv"
+
+
+def _test_all(
+    folder: Path, cases: list[tuple[Body, int]], settings: PPOSettings, progress: bool
+) -> None:
+    """Each body is a new MJX program, so processes compile them side by side."""
+    left = [case for case in dict.fromkeys(cases) if not _result(folder, *case).exists()]
+    left.sort(key=lambda case: -case[0].joints)  # the slowest first, so that all end together
+    with progress_bar("Training controllers", len(left), "body", progress and bool(left)) as bar:
+        for case, (table, qpos) in zip(
+            left, map_in_processes(functools.partial(_test, settings), left), strict=True
+        ):
+            np.save(course := io.BytesIO(), qpos)
+            write_whole(_result(folder, *case).with_suffix(".npy"), course.getvalue())
+            write_table(_result(folder, *case), table)
+            bar.update()
+
+
+def _test(settings: PPOSettings, case: tuple[Body, int]) -> tuple[pd.DataFrame, np.ndarray]:
+    began, result = time.perf_counter(), evaluate_body(*case, settings)
+    table = {"seed": case[1], "task": list(result.returns), "return": list(result.returns.values())}
+    costs = {"unstable_episodes": result.unstable, "seconds": time.perf_counter() - began}
+    return pd.DataFrame(table | costs), result.qpos
