@@ -5,6 +5,7 @@ import difflib
 import functools
 import hashlib
 import json
+import math
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -110,6 +111,17 @@ def blame_config(path: str | Path | None, overrides: Mapping[str, Any]) -> Itera
 def digest_of(arrays: Iterable[Any]) -> str:
     """A name for these numbers, as 32-bit floats."""
     return hashlib.sha256(b"".join(np.asarray(a, "<f4").tobytes() for a in arrays)).hexdigest()
+
+
+def are_alike(first: Any, second: Any) -> bool:
+    """Whether two names are one, where a number after "~" may be rounded another device's way."""
+    (name, _, number), (other, _, its) = (str(each).partition("~") for each in (first, second))
+    try:
+        return name == other and (
+            number == its or math.isclose(float(number), float(its), rel_tol=2e-5)
+        )
+    except ValueError:
+        return False
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -46,10 +46,6 @@ def show(job: str, unit: str, ours: float, **peers: float) -> None:
 
 def selection() -> None:
     """Choose 100 of 200 for each of 32 seeds. Ours also holds the next tournaments."""
-    from pymoo.core.population import Population
-    from pymoo.core.problem import Problem
-    from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
-
     for count in (2, 3):
         random = np.random.default_rng(KEY)
         objectives = random.random((SEEDS, 2 * PARENTS, count), np.float32)
@@ -63,13 +59,7 @@ def selection() -> None:
             return search.ask(key, state, evolve.NSGA2Params())
 
         given = keys, genomes, evolve.Scores(zeros, zeros, {}, objectives), state.search
-        pools = [Population.new(X=np.zeros((len(f), 30)), F=-f.astype(float)) for f in objectives]
-        survival, problem = RankAndCrowding(), Problem(n_var=30, n_obj=count)
-        timings = {
-            "pymoo": seconds(
-                lambda: [survival.do(problem, pool, n_survive=PARENTS) for pool in pools] and 0
-            )
-        }
+        timings = {"pymoo": seconds(_pymoo(objectives))}
         if importlib.util.find_spec("qdax"):
             timings["QDax"] = seconds(_qdax(genomes, jnp.asarray(objectives)))
         ours = seconds(_bound(jax.jit(jax.vmap(select)), *given), 20)
@@ -79,6 +69,16 @@ def selection() -> None:
 
 def _bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
     return lambda: function(*args)
+
+
+def _pymoo(objectives: Any) -> Callable[[], Any]:
+    from pymoo.core.population import Population
+    from pymoo.core.problem import Problem
+    from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
+
+    pools = [Population.new(X=np.zeros((len(f), 30)), F=-f.astype(float)) for f in objectives]
+    survival, problem = RankAndCrowding(), Problem(n_var=30, n_obj=objectives.shape[-1])
+    return lambda: [len(survival.do(problem, pool, n_survive=PARENTS)) for pool in pools]
 
 
 def _qdax(genomes: Any, objectives: Any) -> Callable[[], Any]:
@@ -102,7 +102,7 @@ def battles() -> None:
     state = evolve.initial_state(search, params, jnp.arange(1), take(founders, None))
     trial = evolve.Trial(jax.random.key(KEY)[None], 0, True)
     for generation in range(101):
-        if generation in (0, 30, 100):
+        if generation % 20 == 0:
             networks = jax.device_get(state.search.population)
             steps = score.trials * score(networks, trial).metrics["steps"].sum()
             ours = steps / seconds(_bound(score, networks, trial))

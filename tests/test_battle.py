@@ -145,5 +145,19 @@ def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys):
     assert (volumes[-10:].mean() > 1.2 * volumes.iloc[0]).all()
     assert re.findall('<section id="(.*?)"', page) == ["hypervolume", "fronts", "goals", "replay"]
     assert "data:image/gif" in page and "TUG with diversity does not detectably" in page
+    with pytest.raises(InputError, match="also holds nsga2"):
+        battle.study(tmp_path / "parts", generations=30, methods=methods[1:], **small)
+    with pytest.raises(ZeroDivisionError):
+        battle.study(
+            tmp_path / "parts",
+            generations=31,
+            methods=methods,
+            callback=lambda rows: 1 / 0,
+            **small,
+        )
+    assert (
+        main(["report", str(tmp_path / "parts")]) == 2
+        and "being extended" in capsys.readouterr().err
+    )
     assert main(["evaluate", str(tmp_path / "parts/nsga2")]) == 2
     assert "is a battle run" in capsys.readouterr().err

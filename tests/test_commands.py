@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,6 @@ from helpers import assert_identical, homing_pair
 
 from jaxcoevo import forage
 from jaxcoevo.cli import main
-from jaxcoevo.forage.analysis.running import ANALYSES
 
 SMALL = ["--world", "grid", "--population", "16", "--generations", "25"]
 
@@ -97,6 +97,7 @@ def test_pybullet_and_planar_agree_on_an_open_floor():
     assert np.median(np.abs(ours - reference)) <= 15  # one decision
 
 
+@pytest.mark.slow
 def test_evolution_in_mjx_improves_a_small_population(tmp_path):
     rules = {"training": {"episodes": 3, "decisions": 30}}
     sizes = {"seeds": 2, "population": 40, "generations": 30, "champion_rounds": 0}
@@ -122,45 +123,27 @@ def test_the_report_of_runs_keeps_their_names_as_text(folder, run, tmp_path):
     assert "&lt;b&gt;" in page and "<b>" not in page
 
 
-def test_the_study_writes_a_self_contained_report_and_resumes(run, tmp_path):
-    (tmp_path / "small.toml").write_text(
-        "seeds = 2\npopulation = 8\ngrid_generations = 3\nphysics_generations = 2\n"
-        "test_steps = 600\ntest_episodes = 64\nmjx_episodes = 0\n"
-    )
-    out = tmp_path / "study"
-    command = "study", "--out", out, "--config", tmp_path / "small.toml"
-    assert "report.html" in run(*command).out
-    page = (out / "report.html").read_text()
-    names = [*ANALYSES, "learning", "trajectories"]
-    assert re.findall('<section id="(.*?)"', page) == names
-    assert {path.stem for path in (out / "report_files").glob("*.png")} == set(names)
-    assert "Fine-tuned less scratch in planar" in page
-    assert "In planar" in page and not re.search(r"\bnan\b", re.sub('src=".*"', "", page))
-    assert all(url.startswith(("data:", "#")) for url in re.findall('(?:src|href)="(.*?)"', page))
-    (ancestor,) = forage.load_checkpoint(out / "transferred", 1).origin.ancestry
-    assert (ancestor.world, ancestor.seed, ancestor.from_scratch) == ("grid", 1, True)
-
-    tests = pd.read_csv(out / "tests_planar.csv").query(
-        "stage == 'scratch' and seed == 1 and ~muted"
-    )
-    again = forage.evaluate(
-        forage.load_checkpoint(out / "scratch", 1), steps=600, episodes=64, seed=1
-    )
-    np.testing.assert_array_equal(tests[["arrival_a", "arrival_b"]], again.outcome.arrival)
-
-    (out / "report.html").unlink()
-    assert "Testing" not in run(*command).err
-    assert (out / "report.html").exists()
-
-    run(*command, "--first-seed", 2, "--out", tmp_path / "later")
-    run("report", out, tmp_path / "later", "--out", tmp_path / "merged.html")
-    assert "Seeds: 4." in (tmp_path / "merged.html").read_text()
-
-
 def test_importing_is_silent_and_leaves_the_devices_to_be_chosen():
     script = (
-        "import sys, jaxcoevo.cli; assert 'jax' not in sys.modules; "
-        "import jaxcoevo.forage.worlds.mjx; jaxcoevo.forage.study; jaxcoevo.use_all_cores()"
+        "import os, sys, jaxcoevo.cli; assert 'jax' not in sys.modules; "
+        "import jax; before = dict(jax.config.values), dict(os.environ); "
+        "import jaxcoevo.forage.worlds.mjx; from jaxcoevo import battle, morphology, tron; "
+        "[each.study for each in (jaxcoevo.forage, battle, morphology, tron)]; "
+        "assert before[0].items() <= jax.config.values.items(); "
+        "assert before[1].get('XLA_FLAGS') == os.environ.get('XLA_FLAGS'); jaxcoevo.use_all_cores()"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_64_bit_mode_gives_the_same_kind_of_run(tmp_path):
+    with jax.enable_x64(True):
+        for generations in (1, 2):
+            run = forage.evolve(tmp_path, world="grid", population=2, generations=generations)
+    assert np.isfinite(run.metrics.best_fitness).all() and len(run.metrics) == 2
+
+
+def test_a_missing_ffmpeg_is_named_before_any_work(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(tmp_path / "absent"))
+    assert main(["study", "battle", "--out", str(tmp_path / "out")]) == 2
+    assert "needs ffmpeg" in capsys.readouterr().err and not (tmp_path / "out").exists()

@@ -1,38 +1,159 @@
-"""The manual's examples run, and its table of rules is complete."""
+"""The manual's examples run, its links lead somewhere, and its table of rules is complete."""
 
 import dataclasses
+import json
 import re
+import runpy
+import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
+import pytest
+
+from jaxcoevo import forage
+from jaxcoevo.cli import commands
+from jaxcoevo.cli.parser import build_parser
 from jaxcoevo.forage.config import plan_run
 from jaxcoevo.forage.rules import DEFAULT
+from jaxcoevo.forage.starts import load_starts
+from jaxcoevo.forage.sweeping import _plan_points
+from validation.parser import build_parser as build_validation_parser
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+# Commands run as they are written, but at these sizes.
+SMALL_RUN = {"population": 8, "generations": 2}
+SMALL_TEST = {"episodes": 64}
+SMALL = {
+    "evolve": SMALL_RUN,
+    "sweep": SMALL_RUN | {"test_episodes": 64},
+    "evaluate": SMALL_TEST,
+    "analyse": SMALL_TEST | {"steps": 600, "reach": 2},
+    "cross-play": SMALL_TEST,
+    "replay": {"steps": [150]},
+    "forage": {
+        "population": 8,
+        "grid_generations": 2,
+        "physics_generations": 2,
+        "mjx_episodes": 0,
+        "test_steps": 600,
+        "test_episodes": 64,
+    },
+    "battle": SMALL_RUN,
+    "tron": {"population": 100, "generations": 2, "frozen_generations": 2},
+    "morphology": SMALL_RUN | {"seeds": 1, "mutants": 2, "methods": ["tame"], "ppo": {"steps": 1}},
+}
 
 
 def examples(page, language):
-    found = re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
-    assert found
-    return found
+    return re.findall(f"```{language}\n(.*?)```", PAGES[page].read_text("utf-8"), re.DOTALL)
 
 
-def test_the_library_guide_runs(tmp_path, monkeypatch):
+def shell_lines(page):
+    """Each command's words, from the program's name on."""
+    text = "".join(examples(page, "sh")).replace("\\\n", " ").replace("&&", "\n")
+    lines = [shlex.split(line.removesuffix("&"), comments=True) for line in text.splitlines()]
+    return [
+        line[line.index("jaxcoevo") :] if "jaxcoevo" in line else line for line in lines if line
+    ]
+
+
+def has_commands(page):
+    return any(words[0] == "jaxcoevo" for words in shell_lines(page))
+
+
+@pytest.fixture
+def anywhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in examples("library.md", "python"):
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "python")])
+def test_a_pages_python_runs(page, anywhere, capsys):
+    names = {"__name__": "example"}
+    for example in examples(page, "python"):
         exec(example, names)
-    assert names["success"].shape == (3, 2)
-    assert names["metrics"]["best_fitness"].shape == (5, 2)
+    assert not re.search(r"\bnan\b", printed := capsys.readouterr().out) and printed
 
 
-def test_the_example_config_is_valid():
-    plan = plan_run(tomllib.loads(examples("configuration.md", "toml")[0]))
-    assert plan.task.rules.stall.strict_release
+@pytest.mark.parametrize("path", sorted(ROOT.glob("scripts/examples/*.py")), ids=lambda p: p.stem)
+def test_an_example_program_runs(path, anywhere, capsys):
+    runpy.run_path(str(path))
+    assert re.search(r"\b0\.\d", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_commands_parse_and_its_links_lead_somewhere(page):
+    text = PAGES[page].read_text("utf-8")
+    inline = re.findall(r"`(jaxcoevo [a-z-]+ [^`]*)`", text) if page == "essim.md" else []
+    for words in [
+        *shell_lines(page),
+        *(f"{line} --out x".split() if "sweep" in line else line.split() for line in inline),
+    ]:
+        if words[0].endswith("jaxcoevo"):
+            build_parser().parse_args(words[1:])
+        elif words[:3] == ["python", "-m", "validation"]:
+            build_validation_parser().parse_args(words[3:])
+        assert all((ROOT / word).exists() for word in words if word.startswith("scripts/"))
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall("^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(p, marks=() if p == "README.md" else pytest.mark.slow)
+        for p in PAGES
+        if has_commands(p)
+    ],
+)
+def test_a_pages_commands_run_at_a_small_size(page, anywhere):
+    """`test_hosts` runs the distributed ones, and `test_wheel` the README's first."""
+    shutil.copytree(ROOT / "scripts", "scripts")
+    for name in ("social2d_emergence.json", "social3d_v15_full_final.json"):
+        forage.save_checkpoint(forage.load_checkpoint("champion"), name)
+    if page == "analyses.md":  # it goes on from the runs of commands.md
+        for run in ("results/2d", "results/3d"):
+            forage.evolve(run, world="grid", seeds=3, **SMALL_RUN)
+    for program, *words in shell_lines(page):
+        if program != "jaxcoevo" or "--distributed" in words:
+            continue
+        words = [
+            str(path)
+            for word in words
+            for path in (sorted(Path().glob(word)) if "*" in word else [word])
+        ]
+        options = vars(build_parser().parse_args(words))
+        command = options.pop("command")
+        options |= SMALL.get(options.get("domain", command), {})
+        if "seeds" in options:
+            options["seeds"] = min(options["seeds"] or 3, 3)
+        if options.get("world") == "pybullet":
+            pytest.importorskip("pybullet")
+            options["episodes"] = 2
+        for key in ("device", "distributed"):
+            options.pop(key, None)
+        getattr(commands, command.replace("-", "_"))(**options)
+        assert options.get("out") is None or options["out"].exists()
+
+
+def test_the_example_files_are_valid(anywhere):
+    whole, swept = map(tomllib.loads, examples("configuration.md", "toml"))
+    assert plan_run(whole).task.rules.stall.strict_release
+    assert len(_plan_points({}, swept["vary"])) == 6
+    arena = forage.load_arena(json.loads(examples("files.md", "json")[1]))
+    Path("starts.csv").write_text(*examples("files.md", "csv"))
+    assert load_starts("starts.csv", arena).x.shape == (1, 2)
 
 
 def test_every_rule_is_documented():
-    page = (DOCS / "rules.md").read_text("utf-8")
+    page = PAGES["rules.md"].read_text("utf-8")
     for section, values in dataclasses.asdict(DEFAULT).items():
         text = page.split(f"## `{section}`")[1].split("\n## ")[0]
         assert [key for key in values if f"`{key}`" not in text] == []

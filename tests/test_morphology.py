@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from helpers import KEY
 
-from jaxcoevo import morphology
+from jaxcoevo import InputError, morphology
 from jaxcoevo.cli import main
 from jaxcoevo.inputs import read_settings
 from jaxcoevo.morphology import KINDS, Body, Limb, classifier, search, tasks
@@ -50,6 +50,9 @@ def test_every_mutant_is_a_valid_model_within_the_published_ranges(kind, tmp_pat
     assert kind.limbs[0] <= min(sizes) < max(sizes) <= kind.limbs[1]
     (tmp_path / "body.json").write_text(body.to_json())
     assert morphology.load_body(tmp_path / "body.json") == body
+    (tmp_path / "body.json").write_text(body.to_json().replace("radius", "raduis"))
+    with pytest.raises(InputError, match="did you mean 'radius'"):
+        morphology.load_body(tmp_path / "body.json")
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)

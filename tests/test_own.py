@@ -1,5 +1,6 @@
 """A user's own controller, fitness, arena and world; the baselines; the adapters."""
 
+import functools
 from typing import ClassVar
 
 import flax.linen as nn
@@ -62,6 +63,7 @@ def test_a_run_with_everything_its_own_learns_resumes_and_loads(tmp_path):
     for change, message in (
         ({"controller": Remembering(nn.relu)}, "made with the controller Remembering"),
         ({"fitness": lambda episode: 2 * nearness(episode)}, "made with the fitness nearness"),
+        ({"fitness": functools.wraps(nearness)(lambda e: -nearness(e))}, "the fitness nearness"),
         ({"fitness": None}, "made with the fitness nearness"),
         ({"arenas": [arena(food=(0, 0))]}, "arenas"),
     ):

@@ -25,11 +25,11 @@ def ours(objectives, active):
     return front, crowding(objectives, front, active), crowding(objectives, 0 * front, active)
 
 
-@pytest.mark.parametrize("shape", [(2, 2), (33, 2), (100, 4)])
+@pytest.mark.parametrize("shape", [(2, 2), (33, 2), (100, 4), (1030, 2)])
 @pytest.mark.parametrize("levels", [1, 3, 10, 10**6])  # few levels give ties and duplicates
 def test_fronts_and_crowding_are_pymoos(shape, levels):
     distances = get_crowding_function("cd").do
-    for seed in range(10):
+    for seed in range(10 if shape[0] < 1000 else 1):
         random = np.random.default_rng(seed)
         objectives = random.integers(levels, size=shape).astype(np.float32)
         active = (random.random(shape[1]) < 0.7) | (np.arange(shape[1]) == 0)

@@ -76,6 +76,7 @@ def test_planar_plays_the_3d_checkpoints_as_recorded(outside_data):
         assert all(abs(each.difference) <= each.tolerance for each in success), describe(found)
 
 
+@pytest.mark.slow
 def test_mjx_plays_the_official_checkpoint_as_recorded(outside_data):
     sets = {each.recording.stem: each for each in published_sets(outside_data)}
     found = sets["v15_n_shape"].check("mjx", repeats=1)

@@ -53,6 +53,17 @@ def test_added_seeds_equal_those_of_a_run_that_always_had_them(tmp_path):
     assert results(tmp_path / "grown") == results(run(job(seeds=4), tmp_path / "whole").folder)
 
 
+def test_an_extension_that_never_began_can_be_taken_back(unbroken, tmp_path):
+    def stopped(genomes, trial):
+        raise KeyboardInterrupt
+
+    run(job(), tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        run(job(stopped, seeds=20, generations=60), tmp_path)
+    assert results(run(job(), tmp_path).folder) == results(unbroken)
+    assert read_manifest(tmp_path) == read_manifest(unbroken)
+
+
 def flip_a_bit(checkpoint):
     chunk = checkpoint / "default/search.population/0.0.0"
     data = bytearray(chunk.read_bytes())

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from jaxcoevo import forage
+from jaxcoevo.runs.folder import read_manifest
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -15,13 +16,17 @@ STORED = sorted((Path(__file__).parent / "stored").iterdir())
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
 def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "run")
-    champion = forage.load_checkpoint(folder)
+    champion = forage.load_checkpoint(folder, 0)
     assert (champion.origin.world, champion.origin.rules) == ("grid", {"base": "default"})
 
-    run = forage.evolve(folder, world="grid", population=2, generations=3)
-    assert run.metrics.generation.tolist() == [0, 1, 2]
+    seeds = read_manifest(folder).config["seeds"]
+    run = forage.evolve(folder, world="grid", population=2, generations=3, seeds=seeds)
+    assert run.metrics.generation.tolist() == np.repeat([0, 1, 2], seeds).tolist()
+    assert not [*folder.glob("*/damaged_*")]
     before, after = (pd.read_csv(path / "metrics.csv", dtype=str) for path in (stored, folder))
     assert after[before.columns][: len(before)].equals(before)
     # One generation on, the champion is still a close relative of the stored one.
-    genes = [pair["w_gru"].ravel() for pair in (champion.pair, forage.load_checkpoint(folder).pair)]
+    genes = [
+        pair["w_gru"].ravel() for pair in (champion.pair, forage.load_checkpoint(folder, 0).pair)
+    ]
     assert np.corrcoef(genes)[0, 1] > 0.4

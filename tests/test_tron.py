@@ -12,10 +12,10 @@ from helpers import KEY, results
 
 import jaxcoevo
 from jaxcoevo import InputError, evolve, tron
-from jaxcoevo.arrays import take
+from jaxcoevo.arrays import stack, take
 from jaxcoevo.cli import main
 from jaxcoevo.tron.machine import STACK, compile_program, run
-from jaxcoevo.tron.program import from_tree, stack, to_tree
+from jaxcoevo.tron.program import from_tree, to_tree
 
 ROBOT = tron.from_text(tron.ROBOT_510006)
 

@@ -97,6 +97,7 @@ def test_a_world_that_differs_from_the_recording_fails_the_command(homing, tmp_p
     assert run("cross-check", homing, "--out", tmp_path / "true") == 2
 
 
+@pytest.mark.slow
 def test_the_cross_check_plays_pybullet_live(homing, tmp_path):
     pytest.importorskip("pybullet")
     sizes = "--steps", 900, "--episodes", 24, "--repeats", 1

@@ -1,9 +1,11 @@
 """Array helpers that any domain's step functions may use."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 
@@ -20,3 +22,8 @@ def take(values: Any, index: Any) -> Any:
 def join(*parts: Any) -> Any:
     """Concatenate pytrees along their leaves' leading axis."""
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)
+
+
+def stack(parts: Iterable[Any]) -> Any:
+    """Stack pytrees on a new leading axis, as NumPy arrays."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *parts)

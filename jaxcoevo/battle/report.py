@@ -94,7 +94,7 @@ def _fronts(parents: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> Se
     for panel, (x, y) in zip(axes[0], itertools.combinations(OBJECTIVES, 2), strict=True):
         for colour, (name, table) in zip(COLOURS, parents.items(), strict=False):
             front = table[table.on_front]
-            typical = front[front.seed == _median_seed(final[name])]
+            typical = front[front.seed == comparisons.median_run(final[name])]
             panel.plot(front[x], front[y], ".", color=colour, alpha=0.25, markersize=4)
             panel.plot(
                 typical[x], typical[y], "o", color=colour, markersize=5, mec="white", zorder=3
@@ -113,7 +113,9 @@ def _goals(curves: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> list
         return []
     figure, axes = panels(len(curves), len(OBJECTIVES), height=2.6, sharex=True)
     for row, (name, table) in zip(axes, curves.items(), strict=True):
-        run = table[table.seed == (seed := _median_seed(final[name]))].set_index("generation")
+        run = table[table.seed == (seed := comparisons.median_run(final[name]))].set_index(
+            "generation"
+        )
         row[0].set_ylabel(f"{name}\nseed {seed}", fontsize=9)
         for panel, objective in zip(row, OBJECTIVES, strict=True):
             for colour, kind in zip(COLOURS, ("parents", "goal", "best"), strict=False):
@@ -134,7 +136,3 @@ def _goals(curves: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> list
     )
     table = pd.DataFrame(shares, columns=["", *_TITLES.values()])
     return [Section("TUG's goals and switches", [method], table, figure, name="goals")]
-
-
-def _median_seed(results: pd.Series) -> int:
-    return results.sort_values(kind="stable").index[(len(results) - 1) // 2]

@@ -31,6 +31,7 @@ from jaxcoevo.runs.settings import (
     Population,
     Seeds,
     SeedSettings,
+    pair_table_bytes,
 )
 from jaxcoevo.runs.studies import study_folder
 
@@ -105,9 +106,11 @@ def _job(config: StudyConfig, method: str, label: str) -> Job:
         tabulate=_tabulate,
     )
     recorded = config.model_dump(mode="json", exclude={"methods"}) | {"method": method}
-    return Job(
-        "battle", label, recorded, evolution, score.tile(2 * config.seeds * config.population)
+    tile, working = (
+        score.tile(2 * config.seeds * config.population),
+        config.seeds * pair_table_bytes(config.population),
     )
+    return Job("battle", label, recorded, evolution, tile, working_bytes=working)
 
 
 def hypervolume(objectives: np.ndarray) -> float:

@@ -92,15 +92,15 @@ class NSGA2(Selection):
             else objectives
         )
         # Ties go to chance, or clones of the parents would never let a neutral change in.
-        luck = jax.random.bits(key_luck, (2 * size,), jnp.uint32) // (4 * size) * (2 * size)
-        luck += jnp.arange(2 * size, dtype=jnp.uint32)
+        luck = jax.random.randint(key_luck, (), 0, 2 * size, jnp.int32)
 
         def rank(values: Array, goals: Goals) -> Array:
             active = goals.active | jnp.logical_not(params.targeting)
             active = jnp.append(active, params.diversifying) if self.behave else active
             front = fronts(values, active)
             group = jnp.where(params.pool_crowding, 0, front)
-            return places(front, crowding(values, group, active), luck[: len(values)])
+            turns = (jnp.arange(len(values), dtype=jnp.int32) + luck) % len(values)
+            return places(front, -crowding(values, group, active), turns)
 
         goals = select(state.begun, state.goals, _begin(objectives, sound, params))
         place = rank(values, goals)
@@ -109,11 +109,17 @@ class NSGA2(Selection):
         mean, best = kept.mean(axis=0, where=counted), kept.max(axis=0)
         updated = update_goals(goals, mean, best, params.averaging, params.raising)
         goals = select(params.targeting & counted.any(), updated, goals)
+        # The parents' order stands, unless the objectives may have changed or their pool matters.
+        standing = jax.lax.cond(
+            params.targeting | params.pool_crowding,
+            lambda: rank(values[order[:size]], goals),
+            lambda: jnp.arange(size, dtype=jnp.int32),
+        )
         state = NSGA2State(
             population=take(population, order),
             objectives=objectives[order],
             fitness=-scores.fitness[order].astype(jnp.float32),
-            standing=rank(values[order[:size]], goals),
+            standing=standing,
             goals=goals,
             begun=jnp.array(True),
         )

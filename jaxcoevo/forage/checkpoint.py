@@ -18,6 +18,7 @@ from jaxcoevo.inputs import (
     Count,
     Index,
     Settings,
+    are_alike,
     blame,
     digest_of,
     merge_changes,
@@ -83,7 +84,9 @@ class Checkpoint:
         shapes = {name: (2, *shape) for name, shape in network.shapes.items()}
         if shapes != {name: np.shape(weights) for name, weights in self.pair.items()}:
             raise InputError(f"the weights do not fit the controller, whose shapes are {shapes}")
-        if (was := origin.own.get("controller")) and was != (now := name_controller(network)):
+        if (was := origin.own.get("controller")) and not are_alike(
+            was, now := name_controller(network)
+        ):
             raise InputError(f"these weights are for the controller {was}, not {now}")
         return network
 

@@ -83,17 +83,7 @@ class EvolveConfig(RunSettings):
 
 # What a folder ran with if it was made before one of these keys existed.
 IMPLIED = EvolveConfig().model_dump(
-    mode="json",
-    include={
-        "algorithm",
-        "controller",
-        "hidden_size",
-        "nsga2",
-        "partners",
-        "shared_brain",
-        "randomise",
-        "curriculum",
-    },
+    mode="json", include={"algorithm", "shared_brain", "randomise", "curriculum"}
 ) | {"rules": dataclasses.asdict(DEFAULT)}
 
 

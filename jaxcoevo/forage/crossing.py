@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.analysis.subjects import Subject, load_subjects
 from jaxcoevo.forage.checkpoint import digest
@@ -87,7 +87,7 @@ def _plan(name: str, members: list[Subject], tests: Tests, settings: dict[str, A
 
 
 def _measure(name: str, members: list[Subject], tests: Tests, progress: bool) -> pd.DataFrame:
-    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *(m.checkpoint.pair for m in members))
+    stacked = stack(m.checkpoint.pair for m in members)
     rows, names = [], [member.name for member in members]
     with progress_bar(f"Cross-play in {name}", len(names), "row", progress) as bar:
         for a in range(len(names)):
@@ -138,7 +138,9 @@ def cross_play_page(folders: Sequence[Path]) -> Page:
         ),
         *(
             f"With other runs' partners, {found.words('.1f')}"
-            for found in comparisons.differences(crossed, [*itertools.combinations(crossed, 2)])
+            for found in comparisons.differences(
+                crossed, [*itertools.combinations(crossed, 2)], paired=False
+            )
         ),
     ]
     method = (

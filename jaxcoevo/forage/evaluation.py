@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from pydantic import Field, StrictBool
 
+from jaxcoevo.arrays import stack
 from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
 from jaxcoevo.forage.config import arena_for, check_tile, check_world_given
@@ -128,7 +129,7 @@ class Tests:
         from jaxcoevo.runs.processes import map_in_processes
 
         courses = map_in_processes(functools.partial(_record_on_host, *fixed), index)
-        return jax.tree.map(lambda *parts: np.stack(parts), *courses)
+        return stack(courses)
 
     def _blocks(self) -> Iterator[Outcome]:
         if self.task.world.name == "pybullet":

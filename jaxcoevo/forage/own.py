@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxcoevo.errors import InputError
@@ -64,5 +63,7 @@ def _probe(function: Callable[[Any], Any], example: Any) -> Any:
 
 
 def _summed(values: Any) -> str:
-    """Few digits, so that another device's rounding gives the same."""
-    return f"{np.abs(np.nan_to_num(jnp.float32(values), posinf=0, neginf=0)).sum(dtype=float):.4g}"
+    """One number that feels every value and its sign, and in which none cancels another."""
+    values = np.nan_to_num(np.ravel(values).astype(float), posinf=0, neginf=0)
+    weights = np.random.RandomState(0).uniform(0, 1, len(values))
+    return f"{(2 * np.abs(values) + weights * values).sum():.7g}"

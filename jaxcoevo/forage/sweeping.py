@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import jax
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import Field
 
+from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
@@ -170,7 +170,7 @@ def _test_champions(folder: Path, champions: pd.DataFrame, tests: Tests) -> pd.D
     """Give each champion the episodes of `evaluate --seed K`, K being its seed."""
     seeds = champions.seed.to_numpy(np.int32)
     pairs = [load_checkpoint(champion_path(folder, seed)).pair for seed in seeds]
-    columns = play_pairs(tests, jax.tree.map(lambda *leaves: np.stack(leaves), *pairs), seeds)
+    columns = play_pairs(tests, stack(pairs), seeds)
     each = champions.loc[champions.index.repeat(len(tests.budgets)), ["seed", "fitness"]]
     order = ["steps", "success_a", "success_b", "non_finite_episodes"]
     return each.assign(**{name: columns[name].ravel() for name in order})

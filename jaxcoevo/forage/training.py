@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import Purpose, scatter, stream
-from jaxcoevo.forage.checkpoint import Checkpoint
+from jaxcoevo.forage.checkpoint import Checkpoint, digest
 from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
 from jaxcoevo.forage.controller import Pair, as_pair, blank_pair
 from jaxcoevo.forage.partners import PartnerScorer
 from jaxcoevo.forage.rules import base_of
 from jaxcoevo.forage.scoring import make_scorer
 from jaxcoevo.inputs import blame_config
+from jaxcoevo.runs.folder import is_output, read_manifest
+from jaxcoevo.runs.memory import size_of
 from jaxcoevo.runs.progress import Callback, Watch
 
 if TYPE_CHECKING:
@@ -49,7 +52,7 @@ def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") ->
 
     config, founded = plan.config, bool(plan.founders)
     pairs = [founder.pair for founder in plan.founders] or [blank_pair(plan.task.controller)]
-    centres = jax.tree.map(lambda *leaves: np.stack(leaves)[:, : plan.blank.brains], *pairs)
+    centres = take(stack(pairs), np.s_[:, : plan.blank.brains])
     std = config.ga.checkpoint_std if founded else config.ga.initial_std
     score = make_scorer(
         plan.task,
@@ -77,9 +80,17 @@ def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") ->
         process=evolution,
         tile=members * plan.task.rules.training.episodes,
         implied=IMPLIED,
+        may_change=["from"] if _has_first_founders(folder, pairs) else [],
+        working_bytes=config.working_bytes(size_of(plan.blank())),
         founder=plan.founders[0].to_json() if len(plan.founders) == 1 else None,
     )
     return run_job(job, folder, watch)
+
+
+def _has_first_founders(folder: Path, pairs: list[Pair]) -> bool:
+    """Whether the folder began from the first of these: added seeds may bring founders."""
+    stored = read_manifest(folder).config if is_output(folder) else {}
+    return stored.get("from") == digest(pairs[: stored.get("seeds")])
 
 
 @functools.partial(jax.jit, static_argnames=("size", "keep"))

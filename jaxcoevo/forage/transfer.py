@@ -80,10 +80,8 @@ def study(
         chosen, grid, physics = _plan(_with_quick_sizes(values))
     recorded = chosen.model_dump(mode="json")
     with study_folder(folder, "forage", recorded, study_page, IMPLIED) as grew:
-        if grew:
-            (folder / READINGS).unlink(missing_ok=True)
         stages = _evolve_stages(folder, chosen, grid, physics, Watch(progress, callback))
-        if not (folder / READINGS).exists():
+        if grew or not (folder / READINGS).exists():
             (folder / PATHS).unlink(missing_ok=True)  # they follow from the tests
             _measure(folder, chosen, stages, progress)
         if not (folder / PATHS).exists():

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from jaxcoevo.forage.worlds import JAX_WORLDS
+from jaxcoevo.report.comparisons import median_run
 
 # Each stage's run folder, and its name in the report. Only the published rules have "swapped".
 STAGES = {
@@ -44,6 +45,4 @@ def stages_in(tests: pd.DataFrame) -> dict[str, str]:
 
 
 def median_seed(tests: pd.DataFrame, stage: str) -> int:
-    """The seed of a stage's median champion; of two in the middle, the weaker."""
-    ranked = champion_success(tests).both[stage].sort_values(kind="stable")
-    return int(ranked.index[(len(ranked) - 1) // 2])
+    return median_run(champion_success(tests).both[stage])

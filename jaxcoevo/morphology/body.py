@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import pydantic
 from pydantic import Field
 
 from jaxcoevo.errors import InputError
@@ -86,9 +87,13 @@ def unpack(kind: Kind, packed: np.ndarray) -> Body:
     )
 
 
+_LIMB_KEYS: Any = {name: (kind, ...) for name, kind in Limb.__annotations__.items()}
+_LimbFile: Any = pydantic.create_model("Limb", __base__=Settings, **_LIMB_KEYS)
+
+
 class _BodyFile(Settings):
     kind: KindName
-    limbs: Annotated[list[Limb], Field(min_length=2, max_length=MAX_LIMBS)]
+    limbs: Annotated[list[_LimbFile], Field(min_length=2, max_length=MAX_LIMBS)]
 
 
 def load_body(path: str | Path, seed: int | None = None) -> Body:
@@ -96,12 +101,13 @@ def load_body(path: str | Path, seed: int | None = None) -> Body:
 
     def build(values: dict[str, Any]) -> Body:
         file = parse(_BodyFile, values)
-        for index, limb in enumerate(file.limbs):
+        limbs = tuple(Limb(**vars(limb)) for limb in file.limbs)
+        for index, limb in enumerate(limbs):
             if limb.parent >= max(index, 1):
                 raise InputError(f"limbs.{index}: its parent is not an earlier limb")
             if np.linalg.norm(limb.extent) < 0.01:
                 raise InputError(f"limbs.{index}: it has no length")
-        return Body(KINDS[file.kind], tuple(file.limbs))
+        return Body(KINDS[file.kind], limbs)
 
     return read_champion(path, "morphology", seed, build)
 

@@ -57,7 +57,7 @@ def study_page(folders: Sequence[Path]) -> Page:
         f"{config['ppo']['steps']:,} steps on a run's chosen body.",
         *(difference.words(".0f") for difference in found),
     ]
-    if config["seeds"] < 6:
+    if 1 < config["seeds"] < 6:
         summary.append(
             "With under six runs of each method, only the intervals can show a difference: the "
             "rank test has too few orders."

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from jaxcoevo.arrays import take
+from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import Purpose, stream
 from jaxcoevo.morphology.body import Body, unpack
 from jaxcoevo.morphology.classifier import Learner, information, new_learner, train
@@ -93,7 +93,7 @@ class Search:
             self._advance_one(seed, generation, *take((state.archive, state.learner), index))
             for index, seed in enumerate(state.seeds.tolist())
         ]
-        archive, learner, metrics = jax.tree.map(lambda *leaves: np.stack(leaves), *results)
+        archive, learner, metrics = stack(results)
         return SearchState(
             state.seeds, np.array(generation + 1, np.int32), archive, learner
         ), metrics
@@ -204,7 +204,7 @@ class Search:
     ) -> tuple[Learner, np.ndarray]:
         """Train on all of the archive; return the learner, and every body's fitness."""
         graphs = [graph_of(unpack(self.kind, packed)) for packed in archive.packed]
-        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *graphs)
+        stacked = stack(graphs)
         noise = self.kind.noise * self.config.state_noise
         samples = Samples(stacked, archive.ends, archive.chosen, self.kind, noise)
         learner = train(dice, learner, samples, epochs)

@@ -30,19 +30,28 @@ def mutate(dice: Generator, body: Body) -> Body:
     """Return a sound body that differs from `body`, which must be sound."""
     while True:
         child = body
-        # From the last limb back, so that a removal renumbers none that is still to come.
-        for index in reversed(range(len(body.limbs))):
+        for index in range(len(body.limbs)):
             if dice.random() < _SELECTION_CHANCE:
                 child = _mutate_limb(dice, child, index)
+        # From the last limb back, so that a removal renumbers none that is still to come.
+        for index in reversed(range(len(body.limbs))):
+            child = _prune_or_grow(dice, child, index)
         if child != body and child.is_sound():
             return child
 
 
-def _mutate_limb(dice: Generator, body: Body, index: int) -> Body:
-    kind, limb, children = body.kind, body.limbs[index], len(body.children(index))
+def _prune_or_grow(dice: Generator, body: Body, index: int) -> Body:
+    kind, children = body.kind, len(body.children(index))
     if not children and len(body.limbs) > kind.limbs[0] and dice.random() < kind.removal_chance:
         others = body.limbs[:index] + body.limbs[index + 1 :]
         return Body(kind, tuple(x._replace(parent=x.parent - (x.parent > index)) for x in others))
+    if children < 2 and dice.random() < kind.growth_chance:
+        return _with_limb(dice, body, body.joints if kind.is_arm else index)
+    return body
+
+
+def _mutate_limb(dice: Generator, body: Body, index: int) -> Body:
+    kind, limb = body.kind, body.limbs[index]
 
     def nudged(value: float, std: float, bounds: tuple[float, float]) -> float:
         return float(np.clip(dice.normal(value, std), *bounds))
@@ -61,10 +70,7 @@ def _mutate_limb(dice: Generator, body: Body, index: int) -> Body:
             gear=nudged(limb.gear, kind.gear_std, kind.gear),
             axis=_axis(dice, kind) if dice.random() < _AXIS_CHANCE else limb.axis,
         )
-    body = Body(kind, (*body.limbs[:index], limb, *body.limbs[index + 1 :]))
-    if children < 2 and dice.random() < kind.growth_chance:
-        return _with_limb(dice, body, body.joints if kind.is_arm else index)
-    return body
+    return Body(kind, (*body.limbs[:index], limb, *body.limbs[index + 1 :]))
 
 
 def _with_limb(dice: Generator, body: Body, parent: int) -> Body:

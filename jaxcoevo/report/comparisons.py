@@ -33,14 +33,16 @@ class Difference:
                 f"{self.first} against {self.second}: {self.estimate:+{style}}, from one run, "
                 f"which is {NOT_ENOUGH}."
             )
-        relation = "does not detectably differ from"
+        relation, ahead = "does not detectably differ from", self.estimate.value > 0
         if self.p < _LEVEL:
-            relation = "beats" if self.estimate.value > 0 else "is worse than"
+            relation = "beats" if ahead else "is worse than"
+        elif np.prod(self.estimate.interval or 0) > 0:  # the interval and the test disagree
+            relation = "may beat" if ahead else "may be worse than"
         return f"{self.first} {relation} {self.second}: {self.estimate:+{style}}, p = {self.p:.2g}."
 
 
 def differences(
-    results: Mapping[str, pd.Series], pairs: Sequence[tuple[str, str]]
+    results: Mapping[str, pd.Series], pairs: Sequence[tuple[str, str]], paired: bool = True
 ) -> list[Difference]:
     """Compare the pairs that are in `results`, which has each method's values by seed."""
     pairs = [pair for pair in pairs if {*pair} <= results.keys()]
@@ -49,9 +51,21 @@ def differences(
         for a, b in pairs
     ]
     return [
-        Difference(a, b, mean_of(results[a] - results[b]), p)
+        Difference(
+            a, b, mean_of(results[a] - results[b]) if paired else _welch(results[a], results[b]), p
+        )
         for (a, b), p in zip(pairs, holm(tests), strict=True)
     ]
+
+
+def _welch(first: pd.Series, second: pd.Series) -> Estimate:
+    low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    return Estimate(first.mean() - second.mean(), (low, high))
+
+
+def median_run(results: pd.Series) -> int:
+    """The seed with the median result; of two in the middle, the weaker."""
+    return int(results.sort_values(kind="stable").index[(len(results) - 1) // 2])
 
 
 def progress_table(curves: Mapping[str, pd.DataFrame], y: str, style: str) -> pd.DataFrame:

@@ -60,7 +60,9 @@ class Checkpoints:
         *older, newest = self.generations
         if (state := self._read(newest, blank)) is not None:
             return state
-        if older and (state := self._read(older[-1], blank)) is None:
+        # With no checksum and nothing older, the fault may not be the file's, and all is at stake.
+        doubtful = not older and not (self.folder / str(newest) / _CHECKSUM).exists()
+        if doubtful or (older and (state := self._read(older[-1], blank)) is None):
             raise InputError(f"{self.folder}: its checkpoints are damaged, so it cannot go on")
         aside = self.folder / f"damaged_{newest}"
         shutil.rmtree(aside, ignore_errors=True)

@@ -76,10 +76,10 @@ def _lead(job: Job, folder: Path, watch: Watch) -> None:
     wanted = Manifest(kind="run", domain=job.domain, config=job.config)
     target = job.config["generations"]
     check_vacant(folder)
-    needed = _STATE_COPIES * size_of(job.process.blank(job.seeds))
+    needed = _STATE_COPIES * size_of(job.process.blank(job.seeds)) + job.working_bytes
     require_memory(needed, "use fewer members, or split the seeds over runs with --first-seed")
-    with claim(folder, wanted, {"generations", "seeds"}, job.implied) as stored:
-        added = [*stored.added_seeds, *job.seeds[stored.config["seeds"] :][:1]]
+    with claim(folder, wanted, {"generations", "seeds", *job.may_change}, job.implied) as stored:
+        added = _added_seeds(folder, stored, job.seeds)
         cohorts = _cohorts(folder, job.seeds, added)
         done = [cohort.checkpoints.newest for cohort in cohorts]
         if max(done) > target:
@@ -92,6 +92,8 @@ def _lead(job: Job, folder: Path, watch: Watch) -> None:
         finished = min(done) == target and _has_champions(job, folder)
         hosts.text_from_leader(json.dumps([] if finished else [each.seeds for each in cohorts]))
         if finished:
+            if manifest != stored:  # an extension was given up before it began
+                write_manifest(folder, manifest)
             return
         write_manifest(folder, _with_environment(manifest, job, min(done)))
         endings = [job.process.finish(_evolve(job, cohort, folder, watch)) for cohort in cohorts]
@@ -108,6 +110,24 @@ def _follow(job: Job) -> None:
         for _ in range(int(state.generation), job.config["generations"]):
             state, _ = job.process.advance(state)
         job.process.finish(state)
+
+
+def _added_seeds(folder: Path, stored: Manifest, seeds: list[int]) -> list[int]:
+    """The first seed of each cohort but the first. One that has saved nothing is forgotten."""
+    before = list(range(seeds[0], seeds[0] + stored.config["seeds"]))
+    begun = [
+        each
+        for each in _cohorts(folder, before, stored.added_seeds)
+        if each.checkpoints.folder.exists()
+    ]
+    if not begun:
+        return []
+    if (count := begun[-1].seeds[-1] + 1 - seeds[0]) > len(seeds):
+        raise InputError(f"{folder}: already has {count} seeds, more than {len(seeds)}")
+    return [
+        *(seed for seed in stored.added_seeds if seed <= begun[-1].seeds[0]),
+        *seeds[count:][:1],
+    ]
 
 
 def _cohorts(folder: Path, seeds: list[int], added: list[int]) -> list[_Cohort]:
@@ -142,6 +162,7 @@ def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest
         "jaxcoevo": jaxcoevo.__version__,
         "python": platform.python_version(),
         "jax": jax.__version__,
+        "x64": jax.config.jax_enable_x64,  # type: ignore[attr-defined]
         "devices": describe_devices(),
         "tile": job.tile,
     }

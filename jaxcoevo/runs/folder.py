@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -10,12 +11,14 @@ from typing import Any
 import filelock
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Count, Index, Settings, blame, parse, read_json
+from jaxcoevo.inputs import Count, Index, Settings, are_alike, blame, parse, read_json
+from jaxcoevo.runs.migrations import current_config
 
 FORMAT = 2
 FOUNDER = "founder.json"
 REPORT = "report.html"
 REPLAY = "replay.gif"
+UNFINISHED = "unfinished"  # marks a study of which only some runs may have been extended
 _MANIFEST = "manifest.json"
 _LOCK = ".lock"
 _PARTIAL = ".partial"
@@ -52,7 +55,16 @@ def read_manifest(folder: Path) -> Manifest:
     with blame(folder / _MANIFEST):
         data = read_json(folder / _MANIFEST)
         check_format(data)
-        return parse(Manifest, data)
+        stored = parse(Manifest, data)
+    return stored.model_copy(
+        update={"config": current_config(stored.format, stored.kind, stored.config)}
+    )
+
+
+def disown(folder: Path) -> None:
+    """Make a folder that holds no results new again."""
+    if not any(map(is_output, folder.iterdir())):
+        (folder / _MANIFEST).unlink()
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -126,11 +138,10 @@ def _check_same(
 ) -> None:
     if (stored.domain, stored.kind) != (wanted.domain, wanted.kind):
         raise InputError(f"holds a {stored.domain} {stored.kind}; choose a new folder")
-    if (had := stored.config.get("seeds", 0)) > wanted.config.get("seeds", 0):
-        raise InputError(f"already has {had} seeds, more than {wanted.config['seeds']}")
     was, now = dict([*flatten(implied), *flatten(stored.config)]), dict(flatten(wanted.config))
     for key in [*now, *(key for key in was if key.startswith(("algorithm.params.", "own.")))]:
-        if key not in may_change and was.get(key) != now.get(key):
+        is_same = are_alike if key.startswith("own.") else operator.eq
+        if key not in may_change and not is_same(was.get(key), now.get(key)):
             if key == "from" and was.get(key):
                 raise InputError(
                     f"started from other weights, kept in its {FOUNDER}; name that file with "

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -48,6 +48,8 @@ class Job:
     # The values of keys that an older folder's config lacks.
     implied: dict[str, Any] = dataclasses.field(default_factory=dict)
     founder: str | None = None  # the checkpoint that all seeds start from, as a file's text
+    may_change: Collection[str] = ()  # keys of the config, besides seeds and generations
+    working_bytes: int = 0  # what a generation needs beyond its copies of the state
 
     @property
     def seeds(self) -> list[int]:

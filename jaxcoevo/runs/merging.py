@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.runs.folder import Manifest, flatten, read_manifest
+from jaxcoevo.runs.folder import UNFINISHED, Manifest, flatten, read_manifest
 from jaxcoevo.runs.tables import read_table
 
 _SEED_KEYS = ("seeds", "first_seed")
@@ -20,6 +20,8 @@ def group_folders(folders: Sequence[Path]) -> list[list[Path]]:
     groups: dict[str, list[tuple[range, Path]]] = {}
     for folder in folders:
         manifest = read_manifest(folder)
+        if (folder / UNFINISHED).exists():
+            raise InputError(f"{folder}: is being extended; repeat that command to finish it")
         first, count = manifest.config["first_seed"], manifest.config["seeds"]
         job = json.dumps(_job(manifest), sort_keys=True)
         groups.setdefault(job, []).append((range(first, first + count), folder))

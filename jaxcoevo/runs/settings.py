@@ -38,6 +38,11 @@ def plain_name(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 
+def pair_table_bytes(parents: int) -> int:
+    """Two copies of one seed's distances between all of NSGA-II's parents and children."""
+    return 2 * 4 * (2 * parents) ** 2
+
+
 class GASettings(Settings):
     """The genetic algorithm. Unset counts are the paper's, scaled down for a smaller population."""
 
@@ -127,6 +132,11 @@ class PopulationSettings(SeedSettings):
         if self.algorithm.name == PARTNERS:
             return 2 * self.partners * self.population
         return self.population * (2 if self.algorithm.name in SHAPINGS else 1)
+
+    def working_bytes(self, genome_bytes: int) -> int:
+        """For the genomes that are scored, their copies in tiles, and any table of all pairs."""
+        pairs = self.algorithm.name in SHAPINGS and pair_table_bytes(self.population)
+        return self.seeds * (3 * genome_bytes * (self.scored - self.population) + pairs)
 
     @pydantic.model_validator(mode="after")
     def _check_sizes(self) -> Self:

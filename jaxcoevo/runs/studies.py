@@ -10,9 +10,11 @@ import pandas as pd
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.report.page import Page
-from jaxcoevo.runs.folder import REPORT, Manifest, claim, write_manifest
+from jaxcoevo.runs.folder import REPORT, UNFINISHED, Manifest, claim, disown, write_manifest
 from jaxcoevo.runs.merging import merged_table
 from jaxcoevo.runs.pages import write_page
+
+_GROWING = {"seeds", "generations", "methods"}
 
 
 @contextlib.contextmanager
@@ -31,13 +33,26 @@ def study_folder(
     """
     if jax.process_count() > 1:
         raise InputError("a study runs in one process; split its seeds over a job array")
-    wanted, growing = (
-        Manifest(kind="study", domain=domain, config=config),
-        {"seeds", "generations", "methods"},
-    )
-    with claim(folder, wanted, growing.difference(fixed), implied) as stored:
-        yield any(stored.config.get(key) != config.get(key) for key in growing)
+    wanted, marker = Manifest(kind="study", domain=domain, config=config), folder / UNFINISHED
+    with claim(folder, wanted, _GROWING.difference(fixed), implied) as stored:
+        dropped = {*stored.config.get("methods", ())} - {*config.get("methods", ())}
+        if dropped and (folder / REPORT).exists():
+            raise InputError(
+                f"{folder}: also holds {min(dropped)}; name it, or choose a new folder"
+            )
+        was_growing = marker.exists()
+        grew = was_growing or any(stored.config.get(key) != config.get(key) for key in _GROWING)
+        if grew:
+            marker.touch()
+        try:
+            yield grew
+        except InputError:  # a run refused, so the corrected command must not be
+            if not was_growing:
+                marker.unlink(missing_ok=True)
+            disown(folder)
+            raise
         write_manifest(folder, wanted)
+        marker.unlink(missing_ok=True)
         write_page(folder / REPORT, page([folder]))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pydantic
 from pydantic import Field
 
-from jaxcoevo.arrays import take
+from jaxcoevo.arrays import stack, take
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve import EvolutionState, Purpose, TrainerParams, TrainingSet, stream
 from jaxcoevo.inputs import Count, Index, Settings, blame, digest_of, read_settings
@@ -24,7 +24,7 @@ from jaxcoevo.runs.studies import study_folder
 from jaxcoevo.runs.tables import read_table
 from jaxcoevo.tron.animation import animate
 from jaxcoevo.tron.matches import TronScorer, tournament
-from jaxcoevo.tron.program import Program, crossover, random_programs, stack
+from jaxcoevo.tron.program import Program, crossover, random_programs
 from jaxcoevo.tron.report import FINAL, best_run, study_page
 from jaxcoevo.tron.text import Width, from_text, load_program, program_text, to_text
 

@@ -14,7 +14,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from jaxcoevo.arrays import select
+from jaxcoevo.arrays import select, stack
 
 SENSORS = "ABCDEFGH"
 MAX_TOKENS = 512
@@ -109,10 +109,6 @@ def _draw_programs(count: int, seed: Array) -> Program:
                 return from_tree(tree)
 
     return stack([draw(index) for index in range(count)])
-
-
-def stack(programs: list[Program]) -> Program:
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *programs)
 
 
 def crossover(key: Array, first: Program, second: Program, params: Any = None) -> Program:
