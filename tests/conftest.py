@@ -4,10 +4,13 @@ from pathlib import Path
 import jax
 import pytest
 
+import jaxcoevo
 from jaxcoevo import forage
 
 # Two devices on any machine, so that sharding is always exercised.
 jax.config.update("jax_num_cpu_devices", 2)
+# Its XLA flags key the compilation cache, so they must not change when a test first runs a command.
+jaxcoevo.setup(cache=False)
 
 OUTSIDE_DATA = Path(os.environ.get("JAXCOEVO_TEST_DATA", Path(__file__).parents[2] / "shared"))
 

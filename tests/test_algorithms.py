@@ -56,6 +56,7 @@ def test_each_family_climbs_past_a_non_finite_member(name):
     assert (champion > 0.3 * first).all()
 
 
+@pytest.mark.slow
 def test_a_named_algorithm_resumes_exactly_and_an_object_does_as_it_does(tmp_path):
     named = SMALL | {"population": 16, "algorithm": "Open_ES"}
     forage.evolve(tmp_path / "named", **named | {"generations": 10})

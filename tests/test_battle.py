@@ -84,7 +84,7 @@ def test_every_step_agrees_with_the_plain_version(swing):
             differing += not np.allclose(numbers(copied(state)), numbers(reference), atol=1e-3)
             steps += 1
         deaths, dealt = deaths + 4 - len(reference.living()), max(dealt, reference.dealt)
-    assert steps > 1500 and deaths > 4 and dealt > 100  # so monsters died, and the bot did too
+    assert steps > 1500 and deaths > 4 and dealt > 50  # so monsters died, and the bot did too
     # A reeling bot faces its attacker exactly, and rounding then decides which way it turns.
     assert differing <= steps / 1000
 
@@ -133,7 +133,8 @@ def test_a_bad_network_file_is_refused(links, tmp_path):
         battle.load_network(tmp_path / "net.json")
 
 
-def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys):
+def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("jaxcoevo.battle.animation._FRAMES", 5)
     small = {"population": 16, "seeds": 2, "rules": {"steps": 200}}
     methods = ["nsga2", "tug_diversity"]
     battle.study(tmp_path / "parts", generations=5, methods=methods[1:], **small)

@@ -85,6 +85,7 @@ def test_evaluate_takes_an_arena_starts_and_budgets(run, tmp_path):
     assert json.loads(run(*command, "--json", "--swap-turns").out)["success"]["801"][1] < 1
 
 
+@pytest.mark.slow
 def test_pybullet_and_planar_agree_on_an_open_floor():
     pytest.importorskip("pybullet")
     settings = {"arena": {"rectangles": [], "food_pos": [0, 0]}, "episodes": 6, "steps": 2000}
@@ -136,6 +137,7 @@ def test_importing_is_silent_and_leaves_the_devices_to_be_chosen():
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
+@pytest.mark.slow
 def test_64_bit_mode_gives_the_same_kind_of_run(tmp_path):
     with jax.enable_x64(True):
         for generations in (1, 2):

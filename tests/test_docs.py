@@ -79,7 +79,11 @@ def test_a_pages_python_runs(page, anywhere, capsys):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("scripts/examples/*.py")), ids=lambda p: p.stem)
-def test_an_example_program_runs(path, anywhere, capsys):
+def test_an_example_program_runs(path, anywhere, capsys, monkeypatch):
+    evolve = forage.evolve  # with two seeds it shares the guide's compiled programs
+    monkeypatch.setattr(
+        forage, "evolve", lambda *args, **keys: evolve(*args, **keys | {"seeds": 2})
+    )
     runpy.run_path(str(path))
     assert re.search(r"\b0\.\d", capsys.readouterr().out)
 
@@ -105,14 +109,8 @@ def test_a_pages_commands_parse_and_its_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(p, marks=() if p == "README.md" else pytest.mark.slow)
-        for p in PAGES
-        if has_commands(p)
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [*filter(has_commands, PAGES)])
 def test_a_pages_commands_run_at_a_small_size(page, anywhere):
     """`test_hosts` runs the distributed ones, and `test_wheel` the README's first."""
     shutil.copytree(ROOT / "scripts", "scripts")

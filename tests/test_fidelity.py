@@ -59,6 +59,7 @@ def test_controllers_evolved_in_planar_do_as_well_in_pybullet(name):
     assert not outside_tolerance(found), describe(found)
 
 
+@pytest.mark.slow
 def test_the_fast_controller_does_as_well_in_mjx():
     found = SETS["fast"].check("mjx", repeats=1)
     assert not outside_tolerance(found), describe(found)

@@ -48,6 +48,7 @@ def launch(tmp_path):
         process.kill()
 
 
+@pytest.mark.slow
 def test_a_job_survives_a_dying_process_and_equals_a_single_one(launch, tmp_path):
     shared, alone = tmp_path / "shared", tmp_path / "alone"
     leader, follower = launch(*[[*JOB, "--out", shared, "--generations", 100_000]] * 2)

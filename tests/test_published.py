@@ -68,6 +68,7 @@ def test_the_2d_checkpoint_scores_as_recorded_in_grid(outside_data):
         np.testing.assert_allclose(np.multiply(success[int(steps)], 100), percent, atol=4)
 
 
+@pytest.mark.slow
 def test_planar_plays_the_3d_checkpoints_as_recorded(outside_data):
     for recorded in published_sets(outside_data):
         found = recorded.check("planar", repeats=16)

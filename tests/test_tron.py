@@ -126,7 +126,8 @@ def test_reused_results_are_those_of_the_games_and_fixed_trainers_stay(programs)
     assert (lied_to == 9).all()
 
 
-def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys):
+def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("jaxcoevo.tron.animation._FRAMES", 5)
     groups = {"A": {"trainers": 20}, "C": {"trainers": 20, "fixed": 12}}
     small = {
         "population": 300,

@@ -83,6 +83,7 @@ def homing(tmp_path):
     return tmp_path / "homing.json"
 
 
+@pytest.mark.slow
 def test_a_world_that_differs_from_the_recording_fails_the_command(homing, tmp_path, capsys):
     tests = plan_tests(homing, steps=1500)
     recording = episodes.play(tests, episodes.draw_starts(tests, 128), repeats=1)

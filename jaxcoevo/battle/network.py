@@ -24,7 +24,7 @@ NODES = FIRST_HIDDEN + MAX_HIDDEN
 NEURONS = NODES - INPUTS
 
 _PROBES = 10
-_ROOMS = (6, 14, MAX_HIDDEN)
+_ROOMS = (6, 12, 20, MAX_HIDDEN)
 
 
 class Network(struct.PyTreeNode):

@@ -68,8 +68,11 @@ def evaluate_body(body: Body, seed: int = 0, settings: PPOSettings | None = None
     """Train and test a controller for each of the body's tasks, on flat ground."""
     settings, kind, scene = settings or PPOSettings(), body.kind, _scene(body)
     goals = np.array(list(GOALS[kind.name].values()), np.float32)
-    gather = functools.partial(_compiled_gather(), kind, settings, scene, goals)
+    gather = functools.partial(_compiled_gather(), kind, settings.hidden_size, scene, goals)
     agents, copies = _begin(kind, settings, scene, goals, stream(seed, Purpose.FOUND))
+    # Staggered, or every copy would be at the same stage of its episode in each update.
+    ages = np.arange(_COPIES, dtype=np.int32) * kind.task_steps // _COPIES
+    copies = copies._replace(age=copies.age + ages)
     updates, unstable = -(-settings.steps // (_COPIES * _UNROLL)), 0
     for update in range(updates):
         key = stream(seed, Purpose.TRAIN, update)
@@ -140,8 +143,8 @@ def _observe(kind: Kind, copy: _Copy) -> Array:
     return jnp.concatenate([copy.qpos[1 + kind.axes[1] :], copy.qvel]).astype(jnp.float32)
 
 
-def _networks(settings: PPOSettings, inputs: int, motors: int) -> Any:
-    sizes = [settings.hidden_size] * 2
+def _networks(width: int, inputs: int, motors: int) -> Any:
+    sizes = [width] * 2
     normalise = functools.partial(running_statistics.normalize, max_abs_value=10.0)
     return networks.make_ppo_networks(inputs, motors, normalise, sizes, sizes)
 
@@ -160,7 +163,7 @@ def _begin(kind: Kind, settings: PPOSettings, scene: _Scene, goals: Array, key: 
         keys = jax.random.split(key, 2 + _COPIES)
         copies = jax.vmap(functools.partial(_reset, kind, scene, task))(keys[2:])
         seen = jax.vmap(functools.partial(_observe, kind))(copies)[0]
-        nets = _networks(settings, len(seen), scene.model.nu)
+        nets = _networks(settings.hidden_size, len(seen), scene.model.nu)
         params = losses.PPONetworkParams(
             nets.policy_network.init(keys[0]), nets.value_network.init(keys[1])
         )
@@ -173,7 +176,7 @@ def _begin(kind: Kind, settings: PPOSettings, scene: _Scene, goals: Array, key: 
 
 def _gather(
     kind: Kind,
-    settings: PPOSettings,
+    width: int,
     scene: _Scene,
     goals: Array,
     agents: _Agent,
@@ -186,7 +189,7 @@ def _gather(
     def step(task: Array, agent: _Agent, copy: _Copy, key: Array) -> tuple[_Copy, Any]:
         seen, (key_action, key_reset) = _observe(kind, copy), jax.random.split(key)
         policy = functools.partial(
-            networks.make_inference_fn(_networks(settings, len(seen), scene.model.nu)),
+            networks.make_inference_fn(_networks(width, len(seen), scene.model.nu)),
             (agent.statistics, agent.params.policy),
         )
         (drawn, extras), (likeliest, _) = (policy(sure)(seen, key_action) for sure in (False, True))
@@ -220,7 +223,9 @@ def _gather(
 def _learn(settings: PPOSettings, agents: _Agent, data: Transition, key: Array) -> _Agent:
     loss = functools.partial(
         losses.compute_ppo_loss,
-        ppo_network=_networks(settings, data.observation.shape[-1], data.action.shape[-1]),
+        ppo_network=_networks(
+            settings.hidden_size, data.observation.shape[-1], data.action.shape[-1]
+        ),
         entropy_cost=settings.entropy,
         discounting=_DISCOUNT,
         reward_scaling=_REWARD_SCALE,

@@ -102,7 +102,9 @@ def _fitness(metrics: dict[Any, pd.DataFrame], bodies: dict[str, pd.DataFrame]) 
     figure, axes = panels(1, len(metrics), height=3)
     newborn = {}
     for panel, (method, table) in zip(axes[0], metrics.items(), strict=True):
-        sound = bodies[method][np.isfinite(bodies[method].fitness)]
+        sound = (
+            bodies[method].query("unstable_episodes == 0").assign(fitness=lambda t: t.level_fitness)
+        )
         newborn[METHODS[method]] = sound.groupby(
             ["seed", "generation"], as_index=False
         ).fitness.mean()
@@ -113,7 +115,7 @@ def _fitness(metrics: dict[Any, pd.DataFrame], bodies: dict[str, pd.DataFrame]) 
     legend_above(figure, ["Best so far", "Mean of the generation's new bodies"])
     words = (
         "Each method's own fitness. TAME's best also rises because its classifier learns, so its "
-        "new bodies are all judged by the last classifier. The table is of the new bodies."
+        "new bodies are judged by a fresh one, trained equally on all. The table is of those."
     )
     table = comparisons.progress_table(newborn, "fitness", ".3g")
     return [Section("Fitness", [words], table, figure, name="fitness")]

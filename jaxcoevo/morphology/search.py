@@ -114,8 +114,27 @@ class Search:
                 "joints": [body.joints for body in bodies],
                 "unstable_episodes": archive.unstable,
             }
-            tables.append(pd.DataFrame(about | results | {"fitness": archive.fitness}))
+            tables.append(
+                pd.DataFrame(
+                    about
+                    | results
+                    | {"fitness": archive.fitness, "level_fitness": self._level(archive, seed)}
+                )
+            )
         return Ending(texts, state.archive.fitness.max(axis=1), {BODIES: pd.concat(tables)})
+
+    def _level(self, archive: Archive, seed: int) -> np.ndarray:
+        """Fitness that favours no generation. TAME's classifier knows older bodies by heart."""
+        fitness, stable = archive.fitness.copy(), archive.unstable == 0
+        if self.method == "tame" and stable.any():
+            dice, fresh = (
+                np.random.default_rng([seed, Purpose.SELECT]),
+                new_learner(stream(seed, Purpose.SELECT)),
+            )
+            _, fitness[stable] = self._inform(
+                dice, fresh, take(archive, stable), self.config.ranking_epochs
+            )
+        return fitness
 
     def _first(self, seeds: list[int], bodies: int) -> SearchState:
         episodes, learner = self.config.episodes, None
