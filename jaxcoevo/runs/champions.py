@@ -36,8 +36,8 @@ def read_champion(
     """Give `build` the values in a champion's file, and blame that file for what it refuses."""
     with blame(path := champion_file(Path(path), domain, seed)):
         check_format(values := read_json(path))
-        if values.pop("domain", None) != domain:
-            raise InputError(f"not a {domain} champion")
+        if (found := values.pop("domain", None)) != domain:
+            raise InputError(f"not a {domain} champion: its domain is {found!r:.40}")
         values.pop("format", None)
         return build(values)
 
