@@ -32,7 +32,6 @@ SMALL = {
     "evaluate": SMALL_TEST,
     "analyse": SMALL_TEST | {"steps": 600, "reach": 2},
     "cross-play": SMALL_TEST,
-    "replay": {"steps": [150]},
     "forage": {
         "population": 8,
         "grid_generations": 2,
@@ -117,8 +116,8 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
     for name in ("social2d_emergence.json", "social3d_v15_full_final.json"):
         forage.save_checkpoint(forage.load_checkpoint("champion"), name)
     if page == "analyses.md":  # it goes on from the runs of commands.md
-        for run in ("results/2d", "results/3d"):
-            forage.evolve(run, world="grid", seeds=3, **SMALL_RUN)
+        for run, world in (("results/2d", "grid"), ("results/3d", "planar")):
+            forage.evolve(run, world=world, seeds=3, **SMALL_RUN)
     for program, *words in shell_lines(page):
         if program != "jaxcoevo" or "--distributed" in words:
             continue
@@ -130,6 +129,8 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
         options = vars(build_parser().parse_args(words))
         command = options.pop("command")
         options |= SMALL.get(options.get("domain", command), {})
+        if command == "replay" and options["checkpoint"] == "champion":
+            options["steps"] = [150]
         if "seeds" in options:
             options["seeds"] = min(options["seeds"] or 3, 3)
         if options.get("world") == "pybullet":

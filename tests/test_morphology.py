@@ -172,7 +172,7 @@ def test_the_published_configs_have_the_published_size(path):
 
 def test_the_study_resumes_exactly_trains_controllers_and_reports(tmp_path, capsys):
     small = {"kind": "reach", "seeds": 1, "population": 6, "mutants": 3, "episodes": 8, "epochs": 2}
-    small |= {"generations": 3, "ranking_epochs": 2, "methods": ["tame"], "ppo": {"steps": 40_000}}
+    small |= {"generations": 3, "ranking_epochs": 2, "methods": ["tame"], "ppo": {"steps": 200_000}}
 
     def stop(rows):
         raise KeyboardInterrupt
