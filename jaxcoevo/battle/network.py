@@ -24,7 +24,7 @@ NODES = FIRST_HIDDEN + MAX_HIDDEN
 NEURONS = NODES - INPUTS
 
 _PROBES = 10
-_ROOMS = (6, 12, 20, MAX_HIDDEN)
+_ROOMS = (14, 22, MAX_HIDDEN)  # measured: with room for 6 or 12, XLA's kernel is slower
 
 
 class Network(struct.PyTreeNode):
