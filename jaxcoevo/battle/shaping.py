@@ -106,10 +106,8 @@ def _job(config: StudyConfig, method: str, label: str) -> Job:
         tabulate=_tabulate,
     )
     recorded = config.model_dump(mode="json", exclude={"methods"}) | {"method": method}
-    tile, working = (
-        score.tile(2 * config.seeds * config.population),
-        config.seeds * pair_table_bytes(config.population),
-    )
+    tile = score.tile(2 * config.seeds * config.population)
+    working = config.seeds * pair_table_bytes(config.population)
     return Job("battle", label, recorded, evolution, tile, working_bytes=working)
 
 

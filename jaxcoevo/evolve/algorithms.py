@@ -11,7 +11,7 @@ from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
 from flax import struct
 from jax import Array
 
-from jaxcoevo.arrays import select
+from jaxcoevo.arrays import select, take
 from jaxcoevo.evolve.operators import scatter
 
 # Their optimiser applies a natural gradient, whose right step is evosax's default of 1.
@@ -104,7 +104,7 @@ def make_algorithm(
         return optax.exponential_decay(first, half_life or 1, 0.5 if half_life else 1.0)
 
     def sample(key: Array) -> Any:
-        return jax.tree.map(lambda leaf: leaf[0], scatter(key, solution, 1, std, False))
+        return take(scatter(key, solution, 1, std, False), 0)
 
     adam = optax.adamw(falling(learning_rate or _ADAM_RATE), weight_decay=weight_decay)
     offered = {

@@ -15,6 +15,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.arrays import take
 from jaxcoevo.evolve.keys import Purpose, stream
 
 
@@ -114,7 +115,7 @@ def choose_champions(
         ]
         fitness = jnp.stack([_ranked(score(genomes, trial)) for trial in trials]).mean(axis=0)
     best = jnp.arange(len(fitness)), fitness.argmax(axis=1)
-    return jax.tree.map(lambda leaf: leaf[best], genomes), fitness[best]
+    return take(genomes, best), fitness[best]
 
 
 def _keys(seeds: Array, purpose: Purpose, generation: ArrayLike) -> Array:

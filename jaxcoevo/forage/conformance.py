@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcoevo.arrays import take
 from jaxcoevo.arrays.trigonometry import wrap
 from jaxcoevo.forage.arenas import load_arena
 from jaxcoevo.forage.controller import Action
@@ -39,9 +40,7 @@ def check_world(world: World, seed: int = 0) -> None:
     yaw = np.where(np.arange(_EPISODES)[:, None] > len(Action), random.uniform(-3, 3, x.shape), 0)
     order = np.minimum(np.arange(_EPISODES), _EPISODES - 2)
     keys = jax.random.split(jax.random.key(seed), _EPISODES)
-    given = jax.tree.map(
-        lambda leaf: leaf[order], (keys, Pose(*map(jnp.asarray, (x, y, yaw))), actions)
-    )
+    given = take((keys, Pose(*map(jnp.asarray, (x, y, yaw))), actions), order)
     pose, rays, arrival = jax.device_get(_play(task, arena, *given))
 
     _require(np.isfinite([pose.x, pose.y, pose.yaw]).all(), "poses are finite")

@@ -13,7 +13,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxcoevo.errors import InputError
+from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.forage.controller import (
     BEARING,
     HIDDEN_SIZE,
@@ -163,7 +163,7 @@ def _adopt(module: Any) -> Adopted:
         fits = (after.shape, logits.shape) == (memory.shape, (len(Action),))
         fault = None if fits else f"it gave logits {logits.shape} and a memory of {after.size}"
     except Exception as error:  # whatever the user's code raises
-        fault = f"{type(error).__name__}: {str(error).partition(chr(10))[0]:.200}"
+        fault = one_line(error)
     if fault:
         raise InputError(
             f"controller: should map inputs [{INPUTS}] to logits [{len(Action)}] or, if it has "

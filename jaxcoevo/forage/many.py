@@ -18,10 +18,8 @@ def play_pairs(tests: Tests, pairs: Pair, seeds: np.ndarray) -> dict[str, np.nda
 
     Return columns that are [pairs, budgets].
     """
-    devices, shared = (
-        jax.local_devices(),
-        (tests.task, tests.arena, np.array(tests.budgets, np.int32)),
-    )
+    devices = jax.local_devices()
+    shared = tests.task, tests.arena, np.array(tests.budgets, np.int32)
     lanes = default_tile(tests.task, -(-len(seeds) // len(devices)) * tests.episodes)
     tile = max(1, lanes // tests.episodes) if devices[0].platform != "cpu" else 1
     return map_tiles(_tester(tests.episodes), shared, (pairs, seeds), tile, devices)

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcoevo.errors import InputError
+from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.forage.controller import INPUTS
 from jaxcoevo.forage.episode import Task
 from jaxcoevo.forage.rules import DEFAULT
@@ -44,7 +44,7 @@ def name_fitness(fitness: Callable[[Any], Any], task: Task, arena: Arena) -> str
         values = _probe(fitness, episode.replace(setting=episode.setting.replace(key=None)))
         fault = None if np.shape(values) == (_PROBES,) else "it did not return one number"
     except Exception as error:  # whatever the user's code raises
-        fault = f"{type(error).__name__}: {str(error).partition(chr(10))[0]:.200}"
+        fault = one_line(error)
     if fault:
         raise InputError(f"fitness: should map a finished episode to a number, under jit; {fault}")
     return f"{getattr(fitness, '__name__', type(fitness).__name__)} ~{_summed(values)}"

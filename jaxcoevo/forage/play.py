@@ -10,7 +10,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxcoevo.arrays import select
+from jaxcoevo.arrays import select, take
 from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.forage.controller import Pair
 from jaxcoevo.forage.episode import Episode, Outcome, Task
@@ -162,7 +162,7 @@ def _play_queue(match: _Match, items: Any, real: Array) -> Outcome:
 
     @partial(jax.vmap, out_axes=-1)
     def begin(index: Array) -> Episode:
-        key, budget, start = jax.tree.map(lambda leaf: leaf[index], (keys, budgets * real, starts))
+        key, budget, start = take((keys, budgets * real, starts), index)
         return task.reset(key, match.arena, jnp.where(index < count, budget, 0), start)
 
     def play_a_while(queue: _Queue) -> _Queue:

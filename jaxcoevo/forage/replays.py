@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import jax
 from pydantic import Field
 
+from jaxcoevo.arrays import take
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.animation import animate
 from jaxcoevo.forage.checkpoint import Checkpoint
@@ -41,7 +41,7 @@ def replay(
     tests = plan_tests(checkpoint, **settings)
     if tests.budgets[-1] > MAX_REPLAY_STEPS:
         raise InputError(f"steps: a replay has at most {MAX_REPLAY_STEPS:,}")
-    course = jax.tree.map(lambda leaf: leaf[0], tests.record(1, shown.episode))
+    course = take(tests.record(1, shown.episode), 0)
     if not course.outcome.finite:
         raise InputError(f"episode {shown.episode} met a NaN or an infinity, so it cannot be shown")
     if path.suffix.lower() == ".html":

@@ -9,6 +9,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays import stack
 from jaxcoevo.forage.geometry import Box, Pose, length
 from jaxcoevo.forage.rules import ArenaRules
 
@@ -69,7 +70,7 @@ def stack_arenas(arenas: Sequence[Arena]) -> Arena:
         far = np.pad(arena.obstacles.x, missing, constant_values=_FAR_AWAY)
         return arena.replace(obstacles=boxes.replace(x=far))
 
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(pad, arenas))
+    return stack(map(pad, arenas))
 
 
 def may_start(arena: Arena, area: StartArea, scene: Scene, x: Any, y: Any) -> Any:

@@ -127,10 +127,8 @@ class Search:
         """Fitness that favours no generation. TAME's classifier knows older bodies by heart."""
         fitness, stable = archive.fitness.copy(), archive.unstable == 0
         if self.method == "tame" and stable.any():
-            dice, fresh = (
-                np.random.default_rng([seed, Purpose.SELECT]),
-                new_learner(stream(seed, Purpose.SELECT)),
-            )
+            dice = np.random.default_rng([seed, Purpose.SELECT])
+            fresh = new_learner(stream(seed, Purpose.SELECT))
             _, fitness[stable] = self._inform(
                 dice, fresh, take(archive, stable), self.config.ranking_epochs
             )

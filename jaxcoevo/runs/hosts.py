@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxcoevo.arrays import take
 from jaxcoevo.errors import InputError, JobError
 from jaxcoevo.runs.tiles import TileFunction, map_tiles
 
@@ -85,7 +86,7 @@ def map_tiles_over_hosts(
     count = len(jax.tree.leaves(items)[0])
     share = -(-count // (tile * jax.process_count())) * tile
     own = np.minimum(jax.process_index() * share + np.arange(share), count - 1)
-    results = map_tiles(function, shared, jax.tree.map(lambda leaf: leaf[own], items), tile, local)
+    results = map_tiles(function, shared, take(items, own), tile, local)
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:count], gather(results))
 
 

@@ -65,9 +65,7 @@ class NSGA2Settings(Settings):
     """NSGA-II, and Targeting Unachieved Goals."""
 
     crowding: Literal["front", "pool"] = "front"
-    goals: list[Number] | None = (
-        None  # the first, one for each objective; the least scores if unset
-    )
+    goals: list[Number] | None = None  # each objective's first; its least score if unset
     averaging: Probability = _SCHRUM.averaging
     raising: Probability = _SCHRUM.raising
 
