@@ -10,7 +10,7 @@ import pytest
 from jaxcoevo import forage
 from jaxcoevo.runs.folder import read_manifest
 
-STORED = sorted((Path(__file__).parent / "stored").iterdir())
+STORED = [Path(__file__).parent / "stored" / name for name in ("format_1", "format_2")]
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
