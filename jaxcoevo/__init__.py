@@ -1,15 +1,10 @@
 """Co-evolution experiments in pure JAX. The foraging study is in `jaxcoevo.forage`."""
 
 # Nothing heavy is imported here, so that `jaxcoevo --help` answers at once.
-from typing import TYPE_CHECKING
-
 from jaxcoevo.errors import InputError, JobError
-from jaxcoevo.lazy import on_demand
 from jaxcoevo.runs.devices import setup, use_all_cores
-
-if TYPE_CHECKING:
-    from jaxcoevo.runs.metrics import tensorboard
-    from jaxcoevo.runs.results import load_results
+lazy from jaxcoevo.runs.metrics import tensorboard
+lazy from jaxcoevo.runs.results import load_results
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,5 +16,3 @@ __all__ = [
     "tensorboard",
     "use_all_cores",
 ]
-
-__getattr__ = on_demand("jaxcoevo.runs", load_results="results", tensorboard="metrics")

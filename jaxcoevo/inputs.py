@@ -9,15 +9,13 @@ import math
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
 from jaxcoevo.errors import InputError
-
-T = TypeVar("T")
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -85,7 +83,7 @@ def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
     return merged
 
 
-def read_settings(kind: type[T], path: str | Path | None, overrides: Mapping[str, Any]) -> T:
+def read_settings[T](kind: type[T], path: str | Path | None, overrides: Mapping[str, Any]) -> T:
     """Check a TOML file's settings under `overrides`, of which None means unset."""
     with blame(path):
         values = {} if path is None else read_toml(Path(path))
@@ -131,7 +129,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
-def parse(kind: type[T], data: Any, prefix: tuple[str, ...] = ()) -> T:
+def parse[T](kind: type[T], data: Any, prefix: tuple[str, ...] = ()) -> T:
     """Build a pydantic model or a dataclass from plain `data`, found under the keys `prefix`."""
     try:
         return _adapter(kind).validate_python(data)

@@ -18,6 +18,8 @@ from validation.cross_check import USUAL_REPEATS, plan_cross_check
 from validation.measures import Comparison, describe
 from validation.soak import soak as play_soak
 from validation.suite import own_sets, published_sets
+lazy from validation.calibration import calibrate as fit  # importing evosax starts JAX's back end
+lazy from validation.ranks import NUDGED, evolve_controllers, score_controllers
 
 # The manoeuvres that are checked are not those that were fitted.
 _FITTED_SEED, _CHECKED_SEED = 0, 1
@@ -61,14 +63,12 @@ def manoeuvres(worlds: list[str], each: int, recordings: Path) -> int:
 
 
 def calibrate(world: str, out: Path, each: int, recordings: Path, **sizes: int) -> int:
-    from validation.calibration import calibrate  # importing evosax starts JAX's back end
-
     if out.exists():
         raise InputError(f"{out}: exists; name a new file")
     if sizes["population"] < 4:
         raise InputError("the search needs a --population of at least 4")
     tracks = {s: motion.manoeuvre_tracks(recordings, s, _FITTED_SEED, each) for s in SURFACES}
-    constants, (before, after) = calibrate(world, tracks, **sizes)
+    constants, (before, after) = fit(world, tracks, **sizes)
     write_whole(out, json.dumps(calibration_table() | {world: constants}, indent=2) + "\n")
     print(f"The loss went from {before:.4f} to {after:.4f}, on {describe_devices()}.")
     print(f"Wrote {out}. To use it, copy it over jaxcoevo/forage/worlds/calibration.json.")
@@ -76,8 +76,6 @@ def calibrate(world: str, out: Path, each: int, recordings: Path, **sizes: int) 
 
 
 def ranks(worlds: list[str], generations: int, episodes: int) -> int:
-    from validation.ranks import NUDGED, evolve_controllers, score_controllers
-
     make_world("pybullet")  # says at once if it is not installed
     along, late = evolve_controllers(generations, seed=0).items()
     agreements = []

@@ -30,13 +30,13 @@ class Tracks(NamedTuple):
     stuck: np.ndarray  # [runs, decisions, 2], how many of a decision's steps hardly moved
 
     @property
-    def course(self) -> "Course":
+    def course(self) -> Course:
         return Course(self.states[:, :, :3], self.stuck)
 
-    def take(self, runs: Any) -> "Tracks":
+    def take(self, runs: Any) -> Tracks:
         return Tracks(*(leaf[runs] for leaf in self))
 
-    def windows(self, length: int, stride: int = 1) -> "Tracks":
+    def windows(self, length: int, stride: int = 1) -> Tracks:
         """Cut each run into shorter ones, in order, leaving out the drop at the start."""
         firsts = np.arange(1, self.actions.shape[1] - length + 1, stride)[:, None]
         cuts = (leaf[:, firsts + np.arange(length + (leaf is self.states))] for leaf in self)

@@ -6,18 +6,15 @@ CPU's vector registers.
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
 
-
-def episodes_last(function: F) -> F:
+def episodes_last[F: Callable[..., Any]](function: F) -> F:
     """Make `function` see one extra trailing axis, into which every enclosing `vmap` is merged.
 
     Callers pass and receive the arrays of one episode. Inside, every leaf of every positional
@@ -52,7 +49,7 @@ def _in_32_bits(leaf: Any) -> Array:
     return jnp.asarray(leaf, {"f": jnp.float32, "i": jnp.int32}.get(dtype.kind, dtype))
 
 
-def stored(values: T) -> T:
+def stored[T](values: T) -> T:
     """Return `values`, computed once and kept in memory.
 
     XLA's CPU compiler copies a cheap-looking computation into each of its users, which multiplies
@@ -65,7 +62,7 @@ def stored(values: T) -> T:
     return jax.lax.cond(always, lambda: values, lambda: jax.tree.map(jnp.zeros_like, values))
 
 
-def fused(function: F) -> F:
+def fused[F: Callable[..., Any]](function: F) -> F:
     """Make an elementwise `function` of arrays into one kernel, however many results it has.
 
     Left alone, XLA gives each result a kernel of its own, and either repeats the work that they

@@ -2,13 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def read(values: Array, index: Any) -> Array:
@@ -23,7 +21,7 @@ def write(values: Array, index: Any, value: Any) -> Array:
     )
 
 
-def one_kernel(function: F) -> F:
+def one_kernel[F: Callable[..., Any]](function: F) -> F:
     """On a CPU, compile all of `function`, loops included, into one native function.
 
     XLA otherwise dispatches every operation of every iteration, at about 50 ns each. It does this

@@ -123,7 +123,10 @@ def think(weights: Array, hidden: Array | int, memory: Array, inputs: Array) -> 
     """
 
     def total(row: Array, memory: Array) -> Array:
-        terms = [*map(jnp.multiply, row[:INPUTS], inputs), *map(jnp.multiply, row[INPUTS:], memory)]
+        terms = [
+            *map(jnp.multiply, row[:INPUTS], inputs, strict=True),
+            *map(jnp.multiply, row[INPUTS:], memory, strict=False),
+        ]
         return stored(jnp.tanh(jax.tree.reduce(jnp.add, terms)))
 
     def fire_all(room: int) -> Array:

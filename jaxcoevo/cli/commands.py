@@ -18,6 +18,16 @@ from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.folder import REPORT, read_manifest
 from jaxcoevo.runs.hosts import is_leader
+lazy from jaxcoevo import morphology
+lazy from jaxcoevo.forage.analysis.running import analysis_page
+lazy from jaxcoevo.forage.crossing import cross_play_page
+lazy from jaxcoevo.forage.sweep_report import sweep_means, sweep_page
+lazy from jaxcoevo.forage.transfer_files import STAGES
+lazy from jaxcoevo.forage.transfer_report import median_success
+lazy from jaxcoevo.report.statistics import share_of
+lazy from jaxcoevo.runs.pages import write_page
+lazy from jaxcoevo.runs.summary import runs_page
+lazy from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE
 
 
 def study(domain: str, out: Path | None, **settings: Any) -> None:
@@ -31,9 +41,6 @@ def study(domain: str, out: Path | None, **settings: Any) -> None:
 
 
 def _print_medians(out: Path) -> None:
-    from jaxcoevo.forage.transfer_files import STAGES
-    from jaxcoevo.forage.transfer_report import median_success
-
     print(
         f"The median champion's success in planar, by where it evolved (on {describe_devices()}):"
     )
@@ -55,9 +62,6 @@ def evolve(out: Path, **settings: Any) -> None:
 
 
 def sweep(out: Path, vary: list[list[Any]] | None, **settings: Any) -> None:
-    from jaxcoevo.forage.sweep_report import sweep_means
-    from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE
-
     axes = {str(key): values for key, *values in vary or []}
     if len(axes) < len(vary or []):
         raise InputError("--vary names one setting twice; give all of its values at once")
@@ -85,8 +89,6 @@ def analyse(sources: list[str], out: Path | None, **settings: Any) -> None:
 
 
 def cross_play(sources: list[str], out: Path | None, **settings: Any) -> None:
-    from jaxcoevo.forage.crossing import cross_play_page
-
     out = out or Path(f"results/cross-play/{datetime.datetime.now():%Y%m%d-%H%M%S}")
     forage.cross_play(sources, out, progress=True, **settings)
     _print_summary(cross_play_page([out]))
@@ -111,8 +113,6 @@ def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) ->
 
 def export(folder: str, out: Path, seed: int | None) -> None:
     if domain_of(folder) == "morphology":
-        from jaxcoevo import morphology
-
         morphology.save_mjcf(morphology.load_body(folder, seed), out)
         print(f"Wrote {out}")
         return
@@ -130,12 +130,6 @@ def export(folder: str, out: Path, seed: int | None) -> None:
 
 
 def report(folders: list[Path], out: Path | None) -> None:
-    from jaxcoevo.forage.analysis.running import analysis_page
-    from jaxcoevo.forage.crossing import cross_play_page
-    from jaxcoevo.forage.sweep_report import sweep_page
-    from jaxcoevo.runs.pages import write_page
-    from jaxcoevo.runs.summary import runs_page
-
     kinds = {read_manifest(folder).kind: folder for folder in folders}
     (kind, folder), *others = sorted(kinds.items(), reverse=True)
     if others:
@@ -161,8 +155,6 @@ def _watched(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _describe(result: forage.Evaluation) -> str:
-    from jaxcoevo.report.statistics import share_of
-
     about = result.conditions
     details = [
         about["champion"] is not None and f"champion of seed {about['champion']}",

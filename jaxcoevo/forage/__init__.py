@@ -1,7 +1,5 @@
 """Two robots that evolve to find food and signal to each other. `docs/library.md` is the guide."""
 
-from typing import TYPE_CHECKING
-
 from jaxcoevo.forage.arenas import load_arena
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from jaxcoevo.forage.conformance import check_world
@@ -16,15 +14,14 @@ from jaxcoevo.forage.scene import Arena, Scene
 from jaxcoevo.forage.scoring import make_scorer
 from jaxcoevo.forage.training import evolve
 from jaxcoevo.forage.worlds.base import Motion, World
-from jaxcoevo.lazy import on_demand
 
-if TYPE_CHECKING:
-    from jaxcoevo.forage.analysis import analyse
-    from jaxcoevo.forage.crossing import cross_play
-    from jaxcoevo.forage.replays import replay
-    from jaxcoevo.forage.sweeping import sweep
-    from jaxcoevo.forage.transfer import study
-    from jaxcoevo.forage.transfer_report import study_page
+# These bring in pandas, SciPy and matplotlib, which would triple the time to import.
+lazy from jaxcoevo.forage.analysis import analyse
+lazy from jaxcoevo.forage.crossing import cross_play
+lazy from jaxcoevo.forage.replays import replay
+lazy from jaxcoevo.forage.sweeping import sweep
+lazy from jaxcoevo.forage.transfer import study
+lazy from jaxcoevo.forage.transfer_report import study_page
 
 __all__ = [
     "Action",
@@ -64,15 +61,3 @@ __all__ = [
     "swap_turns",
     "sweep",
 ]
-
-
-# These bring in pandas, SciPy and matplotlib, which would triple the time to import.
-__getattr__ = on_demand(
-    __name__,
-    analyse="analysis",
-    cross_play="crossing",
-    replay="replays",
-    study="transfer",
-    study_page="transfer_report",
-    sweep="sweeping",
-)

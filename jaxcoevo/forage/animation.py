@@ -41,7 +41,7 @@ def animate(task: Task, course: Trajectory, speed: float, path: Path, progress: 
     title = figure.text(0.5, 0.95, "", ha="center", fontsize=10)
 
     def draw(decision: int) -> None:
-        step = min(decision * each, course.outcome.steps)
+        step = min(decision * each, int(course.outcome.steps))
         there = [r for r, at in zip("AB", course.outcome.arrival, strict=True) if 0 <= at < step]
         arrived = f"; {' and '.join(there)} arrived" if there else ""
         title.set_text(f"{task.world.name}, step {step:,}{arrived}")

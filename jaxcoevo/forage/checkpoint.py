@@ -278,7 +278,7 @@ def _read_numbers(values: Any, place: str) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             weights = np.asarray(values, np.float32)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{place} is not a table of numbers with rows of one length") from None
     if not np.isfinite(weights).all():
         raise InputError(f"{place} holds a weight that is not a finite 32-bit number")

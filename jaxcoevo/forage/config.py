@@ -109,7 +109,7 @@ class Plan:
         return make_search(self.config, self.blank, self.own_algorithm)
 
     @property
-    def blank(self) -> "_Blank":
+    def blank(self) -> _Blank:
         return _Blank(self.task.controller, 1 if self.config.shared_brain else 2)
 
     def record(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
 from jax.flatten_util import ravel_pytree
+lazy from flax import nnx  # only for an NNX module, since it cannot be imported with every JAX
 
 from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.forage.controller import (
@@ -140,15 +142,15 @@ class Adopted:
 
 
 def _adopt(module: Any) -> Adopted:
-    from flax import nnx
-
-    if not isinstance(module, nn.Module | nnx.Module):
+    # Whoever made an NNX module has imported NNX.
+    is_nnx = "flax.nnx" in sys.modules and isinstance(module, nnx.Module)
+    if not (is_nnx or isinstance(module, nn.Module)):
         raise InputError(f"controller: should be a name or a Flax module (got {module!r:.60})")
     inputs, key = jnp.zeros(INPUTS, jnp.float32), jax.random.key(0)
     try:
         carry = _first_carry(module)
         example = (inputs,) if carry is None else (carry, inputs)
-        draw, call = _linen(module, example) if isinstance(module, nn.Module) else _nnx(module)
+        draw, call = _nnx(module) if is_nnx else _linen(module, example)
 
         def run(weights: dict[str, Any], memory: Any, inputs: Array) -> tuple[Any, Array]:
             return (
@@ -194,8 +196,6 @@ def _linen(module: nn.Module, example: tuple[Any, ...]) -> tuple[Any, Any]:
 
 
 def _nnx(module: Any) -> tuple[Any, Any]:
-    from flax import nnx
-
     graph, params, *rest = nnx.split(module, nnx.Param, ...)
     leaves, tree = jax.tree.flatten(params)
     names = [".".join(map(str, path)) for path in nnx.to_flat_state(params).paths]

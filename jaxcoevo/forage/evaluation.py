@@ -26,6 +26,7 @@ from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.folder import flatten
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.settings import Tile
+lazy from jaxcoevo.runs.processes import map_in_processes
 
 MAX_EPISODES = 10_000_000
 SLOW_WORLDS = ("mjx", "pybullet")
@@ -126,15 +127,11 @@ class Tests:
         fixed = self.task, self.pair, self.arena, self.budgets[-1], self.starts, self.seed
         if self.task.world.name != "pybullet":
             return jax.device_get(_record_all(*fixed, index))
-        from jaxcoevo.runs.processes import map_in_processes
-
         courses = map_in_processes(functools.partial(_record_on_host, *fixed), index)
         return stack(courses)
 
     def _blocks(self) -> Iterator[Outcome]:
         if self.task.world.name == "pybullet":
-            from jaxcoevo.runs.processes import map_in_processes
-
             blocks = (self._block(np.array([first]), 1, 1) for first in range(self.episodes))
             return map_in_processes(functools.partial(_play_block, tile=1), blocks)
         devices = jax.local_devices()

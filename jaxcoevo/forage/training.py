@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,9 +19,11 @@ from jaxcoevo.inputs import blame_config
 from jaxcoevo.runs.folder import is_output, read_manifest
 from jaxcoevo.runs.memory import size_of
 from jaxcoevo.runs.progress import Callback, Watch
-
-if TYPE_CHECKING:
-    from jaxcoevo.runs.driver import Run
+lazy from jaxcoevo.runs.driver import (
+    Run,
+    run_job,  # Orbax and pandas are slow to import
+)
+lazy from jaxcoevo.runs.job import Evolution, Job
 
 
 def evolve(
@@ -32,7 +34,7 @@ def evolve(
     progress: bool = False,
     callback: Callback | None = None,
     **settings: Any,
-) -> "Run":
+) -> Run:
     """Evolve in the folder `out`, on every device of the job, or resume the same run there.
 
     `settings` are the keys of a config file, and win over the file `config`. `checkpoint` is the
@@ -45,11 +47,8 @@ def evolve(
     return run_plan(plan, Path(out), Watch(progress, callback))
 
 
-def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") -> "Run":
+def run_plan(plan: Plan, folder: Path, watch: Watch, label: str = "Evolving") -> Run:
     """Carry out a checked plan."""
-    from jaxcoevo.runs.driver import run_job  # Orbax and pandas are slow to import
-    from jaxcoevo.runs.job import Evolution, Job
-
     config, founded = plan.config, bool(plan.founders)
     pairs = [founder.pair for founder in plan.founders] or [blank_pair(plan.task.controller)]
     centres = take(stack(pairs), np.s_[:, : plan.blank.brains])

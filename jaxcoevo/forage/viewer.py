@@ -1,7 +1,5 @@
 """An episode as an interactive 3D page, by way of Brax's viewer."""
 
-import contextlib
-import io
 import json
 from typing import Any
 
@@ -20,6 +18,7 @@ from jaxcoevo.forage.drawing import (
 from jaxcoevo.forage.episode import Task
 from jaxcoevo.forage.play import Trajectory
 from jaxcoevo.forage.worlds import robot
+lazy from jaxcoevo.mjx import brax_html
 
 _VIEW = 1.9  # the floor's half width in the viewer, whose camera is set for things metres across
 _START = "var viewer = new Viewer(domElement, system);"
@@ -30,9 +29,6 @@ _AXLE = (0.5**0.5, 0.5**0.5, 0.0, 0.0)
 
 def viewer_page(task: Task, course: Trajectory, speed: float) -> str:
     """Return the HTML of one episode, whose leaves are NumPy arrays. Robots are shown level."""
-    with contextlib.redirect_stdout(io.StringIO()):  # MJX announces that Warp is absent
-        from brax.io import html  # slow to import
-
     scene, floor = course.scene, course.scene.floor
     scale = _VIEW / float(max(floor.half_width, floor.half_height))
     last = -(-int(course.outcome.steps) // task.world.steps_per_decision)
@@ -88,7 +84,9 @@ def viewer_page(task: Task, course: Trajectory, speed: float) -> str:
         "geoms": geoms,
         "states": {"x": states},
     }
-    page = html.render_from_json(json.dumps(system), height="100vh", colab=False, base_url=None)
+    page = brax_html.render_from_json(
+        json.dumps(system), height="100vh", colab=False, base_url=None
+    )
     return page.replace(_START, _START + _FROM_ABOVE)
 
 

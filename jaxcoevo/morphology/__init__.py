@@ -1,8 +1,5 @@
 """Bodies that evolve without a task (TAME). `docs/morphology.md` is the guide."""
 
-from typing import TYPE_CHECKING
-
-from jaxcoevo.lazy import on_demand
 from jaxcoevo.morphology.body import Body, Limb, load_body
 from jaxcoevo.morphology.kinds import KINDS, Kind
 from jaxcoevo.morphology.model import random_hills, save_mjcf, to_mjcf
@@ -10,11 +7,11 @@ from jaxcoevo.morphology.primitives import simulate
 from jaxcoevo.morphology.settings import PPOSettings
 from jaxcoevo.morphology.variation import mutate, random_body
 
-if TYPE_CHECKING:
-    from jaxcoevo.morphology.comparison import study
-    from jaxcoevo.morphology.drawing import replay
-    from jaxcoevo.morphology.ppo import evaluate_body
-    from jaxcoevo.morphology.report import study_page
+# These bring in pandas, SciPy and matplotlib, which would triple the time to import.
+lazy from jaxcoevo.morphology.comparison import study
+lazy from jaxcoevo.morphology.drawing import replay
+lazy from jaxcoevo.morphology.ppo import evaluate_body
+lazy from jaxcoevo.morphology.report import study_page
 
 __all__ = [
     "KINDS",
@@ -34,7 +31,3 @@ __all__ = [
     "study_page",
     "to_mjcf",
 ]
-
-__getattr__ = on_demand(
-    __name__, evaluate_body="ppo", replay="drawing", study="comparison", study_page="report"
-)

@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 import optax
 
-from jaxcoevo.mjx import mjx  # isort: skip (before Brax, which would import it aloud)
+from jaxcoevo.mjx import mjx, mjx_step  # isort: skip (before Brax, which would import it aloud)
 
 from brax.training.acme import running_statistics
 from brax.training.agents.ppo import losses, networks
@@ -68,7 +68,7 @@ def evaluate_body(body: Body, seed: int = 0, settings: PPOSettings | None = None
     """Train and test a controller for each of the body's tasks, on flat ground."""
     settings, kind, scene = settings or PPOSettings(), body.kind, _scene(body)
     goals = np.array(list(GOALS[kind.name].values()), np.float32)
-    gather = functools.partial(_compiled_gather(), kind, settings.hidden_size, scene, goals)
+    gather = functools.partial(_gather, kind, settings.hidden_size, scene, goals)
     agents, copies = _begin(kind, settings, scene, goals, stream(seed, Purpose.FOUND))
     # Staggered, or every copy would be at the same stage of its episode in each update.
     ages = np.arange(_COPIES, dtype=np.int32) * kind.task_steps // _COPIES
@@ -97,18 +97,6 @@ def evaluate_body(body: Body, seed: int = 0, settings: PPOSettings | None = None
     return Evaluation(
         dict(zip(GOALS[kind.name], returns, strict=True)), course, unstable + int(wild.sum()), steps
     )
-
-
-@functools.cache
-def _compiled_gather() -> Any:
-    # JAX 0.10's CPU kernels repeat MJX's kinematics for each use, which is 40 times slower on a
-    # deep tree. Its older kernels do not. JAX 0.12 has neither the fault nor the option.
-    options: Any = {"xla_cpu_use_fusion_emitters": False}
-    try:
-        jax.jit(jnp.negative, compiler_options=options)(1.0)
-    except jax.errors.JaxRuntimeError:
-        options = None
-    return jax.jit(_gather, static_argnums=(0, 1), compiler_options=options)
 
 
 def _scene(body: Body) -> _Scene:
@@ -174,6 +162,7 @@ def _begin(kind: Kind, settings: PPOSettings, scene: _Scene, goals: Array, key: 
     return jax.vmap(begin)(goals, jax.random.split(key, len(goals)))
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def _gather(
     kind: Kind,
     width: int,
@@ -197,7 +186,7 @@ def _gather(
         data = scene.blank.replace(
             qpos=copy.qpos, qvel=copy.qvel, qacc_warmstart=copy.warm_start, ctrl=action
         )
-        data = mjx.step(scene.model, data)
+        data = mjx_step(scene.model, data)
         moved = _Copy(
             data.qpos, data.qvel, data.qacc_warmstart, data.sensordata, copy.goal, copy.age + 1
         )

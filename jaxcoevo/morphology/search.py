@@ -26,6 +26,7 @@ from jaxcoevo.morphology.tasks import best_open_loop
 from jaxcoevo.morphology.variation import mutate, random_body
 from jaxcoevo.runs.job import Ending
 from jaxcoevo.runs.processes import map_in_processes
+lazy from jaxcoevo.morphology.ppo import evaluate_body
 
 BODIES = "bodies.csv"
 
@@ -188,8 +189,6 @@ class Search:
         ends = np.zeros((count, episodes, MAX_LIMBS, 3), np.float32)
         unstable, steps, fitness = np.zeros(count, int), np.zeros(count, int), dice.random(count)
         if self.method == "reward_ppo":
-            from jaxcoevo.morphology.ppo import evaluate_body
-
             # Another seed than the test's, so that selection cannot fit that one's luck.
             judge = functools.partial(evaluate_body, seed=-1 - seed, settings=self.config.ppo)
             for index, result in enumerate(map_in_processes(judge, bodies)):

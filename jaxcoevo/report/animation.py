@@ -30,7 +30,7 @@ def require_ffmpeg() -> str:
     try:
         imageio_ffmpeg.get_ffmpeg_version()
         return imageio_ffmpeg.get_ffmpeg_exe()
-    except (RuntimeError, OSError, subprocess.SubprocessError):
+    except RuntimeError, OSError, subprocess.SubprocessError:
         raise InputError(
             "an animation needs ffmpeg; install it, or name it in IMAGEIO_FFMPEG_EXE"
         ) from None

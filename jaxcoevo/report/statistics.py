@@ -43,7 +43,7 @@ class Measure:
     reach: float
     bounds: tuple[float, float] = UNBOUNDED  # of what it can be, and so of its interval
 
-    def __sub__(self, other: "Measure") -> "Measure":
+    def __sub__(self, other: Measure) -> Measure:
         """The paired difference."""
         bounds = self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]
         return Measure(self.terms + [Ratio(-a, b) for a, b in other.terms], self.reach, bounds)

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import blame, read_json
 from jaxcoevo.runs.folder import FORMAT, check_format, is_output, read_manifest
-
-T = TypeVar("T")
+lazy from jaxcoevo.runs.tables import find_champion  # pandas is slow to import
 
 
 def champion_text(domain: str, **values: Any) -> str:
@@ -20,8 +19,6 @@ def champion_file(path: Path, domain: str, seed: int | None) -> Path:
     """Return a file as it is or, of a run folder, the champion of `seed` or else the fittest."""
     if not path.is_dir():
         return path
-    from jaxcoevo.runs.tables import find_champion  # pandas is slow to import
-
     if (manifest := read_manifest(path)).kind != "run":
         example = min(filter(is_output, path.iterdir()), default=path / "RUN")
         raise InputError(f"{path}: is a {manifest.kind}; name one of its runs, such as {example}")
@@ -30,7 +27,7 @@ def champion_file(path: Path, domain: str, seed: int | None) -> Path:
     return find_champion(path, seed)
 
 
-def read_champion(
+def read_champion[T](
     path: str | Path, domain: str, seed: int | None, build: Callable[[dict[str, Any]], T]
 ) -> T:
     """Give `build` the values in a champion's file, and blame that file for what it refuses."""

@@ -1,12 +1,16 @@
-"""Which hardware does the work. JAX is imported only when needed, so that `--help` is quick."""
+"""Which hardware does the work. JAX is imported lazily, so that `--help` is quick."""
 
 import os
 
+lazy import jax
+lazy import platformdirs
+
 from jaxcoevo.errors import InputError
+lazy from jaxcoevo.runs.hosts import join_job
 
 DEVICES = ("cpu", "gpu", "tpu")
 # XLA keeps to 256-bit vectors unless told. A CPU that has no wider ones ignores this.
-WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+WIDE_VECTORS: dict[str, int] = {"xla_cpu_prefer_vector_width": 512}
 
 _CACHE_BYTES = 2**30
 
@@ -17,8 +21,6 @@ def setup(device: str | None = None, *, cache: bool = True, distributed: bool = 
     Call this before JAX first computes anything. `device` is "cpu", "gpu" or "tpu", and it is an
     error if JAX cannot see one. With `distributed`, this process joins the others of its job.
     """
-    import jax
-
     if device not in (None, *DEVICES):
         raise InputError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
     try:
@@ -33,8 +35,6 @@ def setup(device: str | None = None, *, cache: bool = True, distributed: bool = 
     if cache:
         _use_cache()
     if distributed:
-        from jaxcoevo.runs.hosts import join_job
-
         join_job()
     _require(device)
     return describe_devices()
@@ -51,38 +51,29 @@ def use_all_cores() -> None:
     XLA does not spread small operations over cores, so work is sharded over devices. Call this
     before JAX first computes anything. A device count that the user has set is kept.
     """
-    import jax
-
-    chosen = jax.config.jax_num_cpu_devices > 0  # type: ignore[attr-defined]
+    chosen = jax.config.jax_num_cpu_devices > 0
     if not chosen and "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
         jax.config.update("jax_num_cpu_devices", core_count())
 
 
 def describe_devices() -> str:
     """Return the devices in words, such as "2 × cpu"."""
-    import jax
-
     hosts = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
     return f"{jax.device_count()} × {jax.local_devices()[0].device_kind}{hosts}"
 
 
 def _use_cache() -> None:
-    import jax
-    import platformdirs
-
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+    if jax.config.jax_compilation_cache_dir is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxcoevo"))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 def _require(device: str | None) -> None:
-    import jax
-
     try:
         found = jax.default_backend()
-    except (RuntimeError, AssertionError):  # JAX_PLATFORMS names a device that is not here
-        device, found = device or jax.config.jax_platforms, "none"  # type: ignore[attr-defined]
+    except RuntimeError, AssertionError:  # JAX_PLATFORMS names a device that is not here
+        device, found = device or jax.config.jax_platforms, "none"
     if device not in (None, found):
         extra = "tpu" if device == "tpu" else "cuda"
         raise InputError(

@@ -162,7 +162,7 @@ def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest
         "jaxcoevo": jaxcoevo.__version__,
         "python": platform.python_version(),
         "jax": jax.__version__,
-        "x64": jax.config.jax_enable_x64,  # type: ignore[attr-defined]
+        "x64": jax.config.jax_enable_x64,
         "devices": describe_devices(),
         "tile": job.tile,
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from tensorboardX import SummaryWriter
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.tables import METRICS, append_rows, read_table, write_table
@@ -61,8 +62,6 @@ _open: dict[Path, Any] = {}
 
 def _writer(folder: Path) -> Any:
     """Runs come one after another, so only the newest one's writer is kept open."""
-    from tensorboardX import SummaryWriter
-
     if folder not in _open or not folder.exists():
         while _open:
             _open.popitem()[1].close()

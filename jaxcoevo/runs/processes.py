@@ -1,20 +1,19 @@
 """Use every core for work that holds Python's lock, and so cannot be sharded over devices."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import joblib
 
 from jaxcoevo.runs.devices import core_count
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _CACHE_SETTINGS = ("jax_compilation_cache_dir", "jax_compilation_cache_max_size")
 
 
-def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_in_processes[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Like `map`, with one worker process for each core. Workers are kept between calls."""
     cache = {name: getattr(jax.config, name) for name in _CACHE_SETTINGS}
     pool = joblib.Parallel(

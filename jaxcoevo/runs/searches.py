@@ -11,6 +11,10 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import suggest
 from jaxcoevo.runs.settings import GA, OURS, AlgorithmSettings, PopulationSettings, plain_name
 
+# evosax is slow to import, and starts JAX's back end.
+lazy from jaxcoevo.evolve.algorithms import ALGORITHMS, Search, make_algorithm, population_of
+lazy from jaxcoevo.evolve.ga import ElitistGA
+
 Blank = Callable[[], Any]  # returns a genome; it keys a cache, so define it at module level
 
 
@@ -31,25 +35,18 @@ def settings_of(own: Any) -> dict[str, Any]:
         raise InputError(
             f"algorithm: should be a name, a table or an evosax object (got {own!r:.40})"
         )
-    from jaxcoevo.evolve.algorithms import population_of
-
     name = f"{type(own).__module__}.{type(own).__qualname__}"
     return {"algorithm": {"name": name}, "population": population_of(own)}
 
 
 # These are cached since an algorithm keys JAX's compiled programs, which runs then share.
-# evosax is imported late since it is slow to, and starts JAX's back end.
 @functools.cache
 def _ga(population: int, blank: Blank) -> Any:
-    from jaxcoevo.evolve.ga import ElitistGA
-
     return ElitistGA(population, blank())
 
 
 @functools.cache
 def _named(chosen: tuple[tuple[str, Any], ...], population: int, blank: Blank) -> tuple[Any, Any]:
-    from jaxcoevo.evolve.algorithms import ALGORITHMS, Search, make_algorithm
-
     options = dict(chosen)
     given, known = options.pop("name"), {plain_name(name): name for name in ALGORITHMS}
     if (name := known.get(plain_name(given))) is None:
@@ -64,8 +61,6 @@ def _named(chosen: tuple[tuple[str, Any], ...], population: int, blank: Blank) -
 
 
 def _adopt(own: Any, blank: Blank) -> Any:
-    from jaxcoevo.evolve.algorithms import Search
-
     if (shapes := jax.tree.map(np.shape, blank())) != jax.tree.map(np.shape, own.solution):
         raise InputError(f"the algorithm's solution should be a genome of the shapes {shapes}")
     return Search(own)

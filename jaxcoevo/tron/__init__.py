@@ -1,17 +1,14 @@
 """Programs that evolve by playing Tron against each other. `docs/tron.md` is the guide."""
 
-from typing import TYPE_CHECKING
-
-from jaxcoevo.lazy import on_demand
 from jaxcoevo.tron.game import Game, observe, reset, step
 from jaxcoevo.tron.matches import TronScorer, play, record, tournament
 from jaxcoevo.tron.program import Program, crossover, random_programs
 from jaxcoevo.tron.text import ROBOT_510006, from_text, load_program, save_program, to_text
 
-if TYPE_CHECKING:
-    from jaxcoevo.tron.animation import replay
-    from jaxcoevo.tron.groups import study
-    from jaxcoevo.tron.report import study_page
+# These bring in pandas, SciPy and matplotlib, which would triple the time to import.
+lazy from jaxcoevo.tron.animation import replay
+lazy from jaxcoevo.tron.groups import study
+lazy from jaxcoevo.tron.report import study_page
 
 __all__ = [
     "ROBOT_510006",
@@ -34,5 +31,3 @@ __all__ = [
     "to_text",
     "tournament",
 ]
-
-__getattr__ = on_demand(__name__, replay="animation", study="groups", study_page="report")

@@ -74,7 +74,7 @@ def from_text(text: str) -> Program:
         return from_tree(read(ast.parse(" ".join(text.split()), mode="eval").body))
     except SyntaxError as error:
         raise InputError(f"not a program: {error.msg}, at character {error.offset}") from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise too_long from None
 
 

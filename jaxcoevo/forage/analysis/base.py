@@ -64,6 +64,6 @@ class Analysis:
     conclude: Callable[[pd.DataFrame], Finding]  # from the readings of every pair
 
     def __call__(self, sources: Any, **settings: Any) -> Finding:
-        from jaxcoevo.forage.analysis.running import analyse  # which lists every analysis
+        from jaxcoevo.forage.analysis.running import analyse  # which imports every analysis
 
         return analyse(sources, only=[self.name], **settings)[self.name]

@@ -10,6 +10,7 @@ from jaxcoevo.forage.worlds.grid import GridWorld
 from jaxcoevo.forage.worlds.planar import PlanarWorld
 from jaxcoevo.forage.worlds.robot import SURFACES
 from jaxcoevo.inputs import suggest
+lazy from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
 
 JAX_WORLDS = ("grid", "planar", "mjx")
 WORLDS = (*JAX_WORLDS, "pybullet")
@@ -29,8 +30,6 @@ def make_world(name: str | World, surface: str = "slippery") -> World:
     if name == "planar":
         return PlanarWorld(SURFACES[surface], **fitted(name))
     if name == "mjx":
-        from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
-
         return MjxWorld(SURFACES[surface], fitted("planar")["traction"], **fitted(name))
     if name == "pybullet":
         if not importlib.util.find_spec("pybullet"):

@@ -1,7 +1,7 @@
 """The reference world: PyBullet, stepped on the host from inside the library's own episode loop."""
 
 import functools
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -16,9 +16,7 @@ from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion
 from jaxcoevo.forage.worlds.robot import Snapshot, Surface
-
-if TYPE_CHECKING:
-    from jaxcoevo.forage.worlds.bullet_engine import BulletEngine
+lazy from jaxcoevo.forage.worlds.bullet_engine import BulletEngine  # PyBullet is an optional extra
 
 _STATE = len(Snapshot._fields)
 _VIEW = jax.ShapeDtypeStruct((2, _STATE + RAYS, 1), jnp.float32)
@@ -57,9 +55,7 @@ class BulletWorld(struct.PyTreeNode):
 
 
 @functools.cache
-def _engine() -> "BulletEngine":
-    from jaxcoevo.forage.worlds.bullet_engine import BulletEngine  # PyBullet is an optional extra
-
+def _engine() -> BulletEngine:
     return BulletEngine()
 
 

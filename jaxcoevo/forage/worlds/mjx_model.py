@@ -2,7 +2,6 @@
 
 import functools
 import importlib.resources
-import warnings
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +17,7 @@ from jaxcoevo.forage.geometry import Box, rotate
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.contacts import Contact, Frame, box_contacts, partner_contact
 from jaxcoevo.forage.worlds.robot import HALF_TRACK, REST_HEIGHT, WHEEL_RADIUS
-from jaxcoevo.mjx import mjx
+from jaxcoevo.mjx import mjx, mjx_step
 
 _PROBES = ("hull0", "hull1", "wheel0", "wheel1")  # for each of two boxes, and on each wheel
 _PROBE_RADIUS = 0.01
@@ -39,7 +38,7 @@ class Model(NamedTuple):
         """The numbers of the robots' geoms, [parts, 2]."""
         return np.array([[self.source.geom(f"{r}_{part}").id for r in "ab"] for part in parts])
 
-    def with_friction(self, hull: ArrayLike, wheel: ArrayLike) -> "Model":
+    def with_friction(self, hull: ArrayLike, wheel: ArrayLike) -> Model:
         names = [self.source.pair(index).name for index in range(self.source.npair)]
         by_pair = [wheel if "wheel" in name else hull for name in names]
         friction = jnp.maximum(jnp.array(by_pair), mujoco.mjMINMU)[:, None]
@@ -48,7 +47,7 @@ class Model(NamedTuple):
 
     def with_probes(
         self, frame: Frame, angles: Array, boxes: tuple[Box, Box], hull_height: ArrayLike
-    ) -> "Model":
+    ) -> Model:
         """Put each pair of probes at a contact, its gap apart. `angles` is [wheels, 2]."""
         (hull0, first, _), (hull1, second, _) = (box_contacts(frame, box) for box in boxes)
         own = [_beside(hull, 0.0, hull_height - REST_HEIGHT) for hull in (hull0, hull1)]
@@ -67,13 +66,9 @@ class Model(NamedTuple):
     def step(self, **state: Array) -> Any:
         """Return MuJoCo's data a step after the fields in `state`, whose rows are the robots."""
         data = self.blank.replace(**{name: value.ravel() for name, value in state.items()})
-        with (
-            # A GPU's default, reduced precision is too coarse for a robot of this size.
-            jax.default_matmul_precision("highest"),
-            # NumPy 2.6 warns about how MJX builds its index tables.
-            warnings.catch_warnings(action="ignore", category=FutureWarning),
-        ):
-            return mjx.step(self.model, data)
+        # A GPU's default, reduced precision is too coarse for a robot of this size.
+        with jax.default_matmul_precision("highest"):
+            return mjx_step(self.model, data)
 
     def tyres(self, data: Any) -> Array:
         """The floor's push on each wheel in newtons, and the wheel's height, [2, wheels, 2]."""
@@ -91,8 +86,10 @@ def load_model(frictional: bool) -> Model:
         robot=robot, frictional=frictional, probes=_PROBES, **radii, **_SETTINGS
     )
     source = mujoco.MjModel.from_xml_string(xml)
+    # MJX would take the job's first device, which may be another process'.
+    place: Any = {"impl": "jax", "device": jax.local_devices()[0]}
     with jax.ensure_compile_time_eval():  # the first call comes during a trace
-        return Model(mjx.put_model(source, impl="jax"), mjx.make_data(source, impl="jax"), source)
+        return Model(mjx.put_model(source, **place), mjx.make_data(source, **place), source)
 
 
 def _beside(contact: Contact, origin: float, height: Any) -> tuple[Any, Any, Any]:

@@ -172,9 +172,9 @@ def _step(
         )
 
     bodies = [course.body for course in courses]
-    driven = list(map(begin, plans, bodies))
+    driven = list(map(begin, plans, bodies, strict=True))
     met = meet(world.surface, [body.frame for body in bodies], [each.velocity for each in driven])
-    return list(map(finish, plans, courses, driven, met))
+    return list(map(finish, plans, courses, driven, met, strict=True))
 
 
 def _advance(frame: Frame, velocity: Twist) -> tuple[Frame, Twist]:

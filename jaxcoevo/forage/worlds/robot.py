@@ -69,11 +69,11 @@ class Twist(NamedTuple):
     left: Array
     turn: Array
 
-    def plus(self, other: "Twist") -> "Twist":
-        return Twist(*map(jnp.add, self, other))
+    def plus(self, other: Twist) -> Twist:
+        return Twist(*map(jnp.add, self, other, strict=True))
 
-    def less(self, other: "Twist") -> "Twist":
-        return Twist(*map(jnp.subtract, self, other))
+    def less(self, other: Twist) -> Twist:
+        return Twist(*map(jnp.subtract, self, other, strict=True))
 
 
 class Snapshot(NamedTuple):
@@ -90,7 +90,7 @@ class Snapshot(NamedTuple):
     sunk: Array  # how far the chassis is below its height at rest
 
     @classmethod
-    def at_rest(cls, pose: Pose) -> "Snapshot":
+    def at_rest(cls, pose: Pose) -> Snapshot:
         return cls(pose.x, pose.y, pose.yaw, *[jnp.zeros_like(pose.x)] * 6)
 
 
