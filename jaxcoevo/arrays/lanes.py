@@ -53,13 +53,9 @@ def stored[T](values: T) -> T:
     """Return `values`, computed once and kept in memory.
 
     XLA's CPU compiler copies a cheap-looking computation into each of its users, which multiplies
-    both work and compile time. Before JAX 0.12 it does so across an optimisation barrier too, but
-    never across a conditional.
+    both work and compile time.
     """
-    if jax.default_backend() != "cpu":
-        return values
-    always = jax.lax.optimization_barrier(jnp.array(True))
-    return jax.lax.cond(always, lambda: values, lambda: jax.tree.map(jnp.zeros_like, values))
+    return jax.lax.optimization_barrier(values) if jax.default_backend() == "cpu" else values
 
 
 def fused[F: Callable[..., Any]](function: F) -> F:

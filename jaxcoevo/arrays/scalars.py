@@ -1,12 +1,10 @@
 """For loops that take one scalar step at a time, as an interpreter does."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import jax
 from jax import Array
-from jax.experimental.xla_metadata import set_xla_metadata
+import jax.numpy as jnp
 
 
 def read(values: Array, index: Any) -> Array:
@@ -15,23 +13,16 @@ def read(values: Array, index: Any) -> Array:
 
 
 def write(values: Array, index: Any, value: Any) -> Array:
-    """`values.at[index].set(value)`, but not as a scatter, which `one_kernel` cannot hold."""
+    """`values.at[index].set(value)`, but not as a scatter, which is slow in a loop."""
     return jax.lax.dynamic_update_index_in_dim(
         values, value, index, 0, allow_negative_indices=False
     )
 
 
-def one_kernel[F: Callable[..., Any]](function: F) -> F:
-    """On a CPU, compile all of `function`, loops included, into one native function.
+def after(earlier: Any, index: Array) -> Array:
+    """Return `index`, as if it were computed from `earlier`, which is a count or a flag.
 
-    XLA otherwise dispatches every operation of every iteration, at about 50 ns each. It does this
-    by itself only for loops over a few hundred bytes. `function` returns one array, holds no
-    scatter or sort, and must not be under `vmap`, which makes scatters.
+    On several cores, XLA makes a loop one kernel only if no two of its operations on large arrays
+    could run side by side. Otherwise it hands each to a thread, which is twelve times slower.
     """
-    call = jax.jit(function)
-
-    @functools.wraps(function)
-    def kernel(*args: Any) -> Array:
-        return set_xla_metadata(call(*args), xla_cpu_small_call="true", inlineable="false")
-
-    return cast(F, kernel)
+    return index + (jnp.int32(earlier) >> 31)

@@ -13,7 +13,8 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays import select
-from jaxcoevo.arrays.scalars import read, write
+from jaxcoevo.arrays.scalars import after, read, write
+from jaxcoevo.arrays.lanes import stored
 
 STEPS_PER_DECISION = 3
 
@@ -59,18 +60,21 @@ def reset(width: int) -> Game:
     return Game(_marked(trails, (first, second), width, True), (first, second), zero, width)
 
 
-def observe(game: Game, rider: int) -> Array:
+def observe(game: Game, rider: int, earlier: Any = 0) -> Array:
     """Return a rider's sensors, [8], clockwise from straight ahead.
 
-    Each is 1 − (d − 1) / width for a first trail d cells away, or 0 if there is none.
+    Each is 1 − (d − 1) / width for a first trail d cells away, or 0 if there is none. `earlier`
+    changes no result: it is what to look `after`.
     """
     own, width = game.riders[rider], game.width
     # A table, since XLA would multiply by a rounded reciprocal. A ray that meets nothing comes
     # back to the rider, at a distance of 0.
     readings = jnp.asarray(np.append(0, 1 - np.arange(width - 1) / width), jnp.float32)
     sensors, lines = jnp.zeros(8, jnp.float32), _lines(own.x, own.y, width)
+    distance = earlier
     for direction in range(8):
-        distance = _cast(game, *lines[direction % 4], forwards=direction < 4)
+        line, place = lines[direction % 4]
+        distance = stored(_cast(game, after(distance, line), place, forwards=direction < 4))
         sensors = write(sensors, (direction - 2 * own.heading) & 7, read(readings, distance))
     return sensors
 
@@ -80,12 +84,13 @@ def step(game: Game, turns: Any) -> Game:
 
     Entering a trail, or the cell that the other enters, is a crash. A game that is over stays so.
     """
-    moved = []
+    moved: list[Rider] = []
     for rider, turn in zip(game.riders, turns, strict=True):
         heading = (rider.heading + jnp.int32(turn)) & 3
         x = _wrapped(rider.x + (heading == 1) - (heading == 3), game.width)
         y = _wrapped(rider.y + (heading == 0) - (heading == 2), game.width)
-        moved.append(Rider(x, y, heading, game.is_taken(x, y)))
+        looked_at = after(moved[0].crashed, x) if moved else x
+        moved.append(Rider(x, y, heading, stored(game.is_taken(looked_at, y))))
     head_on = (moved[0].x == moved[1].x) & (moved[0].y == moved[1].y)
     riders = select(
         game.over, game.riders, tuple(r.replace(crashed=r.crashed | head_on) for r in moved)
@@ -118,7 +123,7 @@ def _lines(x: Array, y: Array, width: int) -> list[tuple[Array, Array]]:
 def _marked(trails: Array, riders: tuple[Rider, ...], width: int, marks: Any) -> Array:
     for rider in riders:
         for line, place in _lines(rider.x, rider.y, width):
-            word = line + (place >> 5)
+            word = after(marks, line + (place >> 5))
             trails = write(trails, word, read(trails, word) | _bit(place) * jnp.uint32(marks))
     return trails
 

@@ -10,7 +10,6 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays import take
-from jaxcoevo.arrays.scalars import one_kernel
 from jaxcoevo.evolve import Scores, Trial
 from jaxcoevo.runs.hosts import map_tiles_over_hosts
 from jaxcoevo.tron import game
@@ -51,9 +50,9 @@ def _places(now: Game) -> Array:
 
 
 def _decide(codes: Sequence[Code], now: Game, stack: Array) -> tuple[list[Array], Array]:
-    turns = []
+    turns: list[Array] = []
     for rider, code in enumerate(codes):
-        turn, stack = run(code, game.observe(now, rider), stack)
+        turn, stack = run(code, game.observe(now, rider, bool(turns) and turns[0] != 0), stack)
         turns.append(turn)
     return turns, stack
 
@@ -122,9 +121,7 @@ def _tile_player(width: int) -> Any:
             )
             if jax.default_backend() != "cpu":
                 return jax.vmap(against)(rivals, known)
-            return one_kernel(lambda *row: jax.lax.map(lambda game: against(*game), row))(
-                rivals, known
-            )
+            return jax.lax.map(lambda game: against(*game), (rivals, known))
 
         programs, groups, known = items
         items = programs, groups, jnp.where(real[:, None], known, 0.0)
