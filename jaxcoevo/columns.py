@@ -24,7 +24,10 @@ def read_columns(
         for name in columns:
             if header.count(name) != 1:
                 fault = "appears twice" if name in header else "is missing"
-                raise InputError(f"column {name} {fault}; the header needs {', '.join(columns)}")
+                raise InputError(
+                    f"column {name} {fault}; the header needs {', '.join(columns)}, and line "
+                    f"{top + 1} has {', '.join(header) or 'nothing'!r:.120}"
+                )
         numbers, rows = [], []
         for cells in reader:
             if any(cell.strip() for cell in cells):

@@ -1,5 +1,6 @@
 """Read users' files and check settings, turning every fault into a one-line `InputError`."""
 
+import collections
 import contextlib
 import difflib
 import functools
@@ -7,6 +8,7 @@ import hashlib
 import json
 import math
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,8 +18,13 @@ import pydantic
 from pydantic import Field
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.paths import as_path
 
 MAX_FILE_BYTES = 64 * 2**20
+MAX_INDEX = 10**9
+
+_EXCERPT = 40  # characters, to each side of a fault
+_WHOLE = {"test_arena"}  # a table that is one value, so that two are never mixed
 
 # The bounds keep every value finite as a 32-bit number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e12, le=1e12)]
@@ -25,7 +32,7 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, Field(strict=True, ge=1, le=10**9)]
-Index = Annotated[int, Field(strict=True, ge=0, le=10**9)]
+Index = Annotated[int, Field(strict=True, ge=0, le=MAX_INDEX)]
 
 
 class Settings(pydantic.BaseModel):
@@ -57,10 +64,18 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> dict[str, Any]:
     """Return the object in a JSON file."""
+    return parse_json(read_text(path))
+
+
+def parse_json(text: str) -> dict[str, Any]:
+    if not text.strip():
+        raise InputError("is empty; expected a JSON object, {...}")
     try:
-        data = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
+        data = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {_located(error)}") from None
+    except RecursionError:
+        raise InputError("not valid JSON: it is nested too deeply") from None
     if not isinstance(data, dict):
         raise InputError("expected a JSON object, {...}")
     return data
@@ -71,24 +86,64 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
+        raise InputError(f"not valid TOML: {_located(error)}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python's own reader keeps the last of two values without a word."""
+    if len(table := dict(pairs)) < len(pairs):
+        key = collections.Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"the key {key!r:.40} appears twice")
+    return table
+
+
+def _located(error: json.JSONDecodeError | tomllib.TOMLDecodeError) -> str:
+    """A parser's complaint, with the text that it means. A look-alike character is named."""
+    line, column = error.doc.split("\n")[error.lineno - 1], error.colno - 1
+    shown = line[max(0, column - _EXCERPT) : column + _EXCERPT].strip(" \t\r")
+    words = f"{error.msg} in line {error.lineno}, column {error.colno}: {shown!r}"
+    if not (found := line[column : column + 1]).isascii():
+        return f"{words}; that is a {unicodedata.name(found, 'special character').lower()}"
+    if isinstance(error, json.JSONDecodeError) and found in ("#", "/"):
+        return f"{words}; JSON has no comments"
+    return words
 
 
 def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a table with `changes` laid over it, section by section."""
+    """Return a table with `changes` laid over it, and over the tables within it."""
     merged = {**table, **changes}
-    for section in table.keys() & changes.keys():
-        if isinstance(table[section], Mapping) and isinstance(changes[section], Mapping):
-            merged[section] = {**table[section], **changes[section]}
+    for key in table.keys() & changes.keys() - _WHOLE:
+        if isinstance(table[key], Mapping) and isinstance(changes[key], Mapping):
+            merged[key] = merge_changes(table[key], changes[key])
     return merged
 
 
-def read_settings[T](kind: type[T], path: str | Path | None, overrides: Mapping[str, Any]) -> T:
-    """Check a TOML file's settings under `overrides`, of which None means unset."""
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the values in nested tables, under dotted keys."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the tables that dotted keys stand for.
+
+    >>> nested({"ga.elites": 4, "ga.parents": 8})
+    {'ga': {'elites': 4, 'parents': 8}}
+    """
+    tables = (
+        functools.reduce(lambda inner, name: {name: inner}, key.split(".")[::-1], value)
+        for key, value in values.items()
+    )
+    return functools.reduce(merge_changes, tables, {})
+
+
+def read_config_file(path: str | Path | None) -> dict[str, Any]:
+    """Return a TOML file's settings, or none if there is no file."""
     with blame(path):
-        values = {} if path is None else read_toml(Path(path))
-    with blame_config(path, overrides):
-        return parse(kind, merge_changes(values, set_in(overrides)))
+        return {} if path is None else read_toml(as_path(path))
 
 
 def set_in(options: Mapping[str, Any]) -> dict[str, Any]:

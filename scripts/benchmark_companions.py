@@ -171,7 +171,7 @@ def rollouts() -> None:
     from jaxcoevo import morphology
     from jaxcoevo.morphology.model import make_spec
     from jaxcoevo.morphology.primitives import signals
-    from jaxcoevo.runs.devices import core_count
+    from jaxcoevo.runs.limits import core_count
 
     for kind in morphology.KINDS.values():
         dice = np.random.default_rng(KEY)

@@ -1,4 +1,4 @@
-"""The jobs that benchmark.py times. Each public function is one group, and yields its timings."""
+"""The jobs that benchmark.py times. Each group is a function that yields its timings."""
 
 import dataclasses
 import itertools
@@ -51,11 +51,11 @@ def evaluate(world: str) -> Iterator[Timing]:
     episodes = _size(*sizes[world])
     # A CPU compiles one program for any number of episodes, and an accelerator one for each.
     first = episodes if _size(False, world != "pybullet") else 1
-    yield _timed(
+    yield timed(
         world,
         f"evaluate {episodes:,} episodes",
-        lambda: _evaluate(world, episodes),
-        lambda: _evaluate(world, first, [1]),
+        lambda: steps_evaluated(world, episodes),
+        lambda: steps_evaluated(world, first, [1]),
         ours=world != "pybullet",
     )
 
@@ -74,14 +74,16 @@ def many_episodes() -> Iterator[Timing]:
     """From one episode to a million, and twenty budgets from one set of episodes."""
     for episodes in (1, 1000, 100_000, 1_000_000):
         first = episodes if _size(False, True) else 1
-        yield _timed(
+        yield timed(
             "planar",
             f"evaluate {episodes:,} episodes",
-            lambda episodes=episodes: _evaluate("planar", episodes),
-            lambda first=first: _evaluate("planar", first, [1]),
+            lambda episodes=episodes: steps_evaluated("planar", episodes),
+            lambda first=first: steps_evaluated("planar", first, [1]),
         )
     budgets = list(range(300, 6001, 300))
-    yield _timed("planar", "20 budgets × 100,000", lambda: _evaluate("planar", 100_000, budgets))
+    yield timed(
+        "planar", "20 budgets × 100,000", lambda: steps_evaluated("planar", 100_000, budgets)
+    )
 
 
 def many_seeds() -> Iterator[Timing]:
@@ -93,9 +95,9 @@ def many_seeds() -> Iterator[Timing]:
 
     def sweep(generations: int) -> float:
         chosen = settings | {"generations": generations, "seeds": _size(2, 30)}
-        return _steps_in(forage.sweep(next(_FOLDERS), vary=vary, **chosen).folder)
+        return steps_in(forage.sweep(next(_FOLDERS), vary=vary, **chosen).folder)
 
-    yield _timed("planar", "sweep 4 points", lambda: sweep(20), lambda: sweep(1))
+    yield timed("planar", "sweep 4 points", lambda: sweep(20), lambda: sweep(1))
 
 
 def under_jit() -> Iterator[Timing]:
@@ -135,7 +137,7 @@ def under_jit() -> Iterator[Timing]:
         def play(steps: int = steps, jitted: Any = jitted) -> float:
             return np.asarray(jitted(task, keys, steps)).sum(dtype=float)
 
-        yield _timed("planar", job, play, lambda play=play: play(15))
+        yield timed("planar", job, play, lambda play=play: play(15))
 
 
 def commands() -> Iterator[Timing]:
@@ -149,13 +151,13 @@ def commands() -> Iterator[Timing]:
         ("--help", ["--help"], lambda _: None),
         ("evaluate, first time", test, lambda out: json.loads(out)["steps_played"]),
         ("evaluate, second time", test, lambda out: json.loads(out)["steps_played"]),
-        ("evolve the paper's run", grow, lambda _: _steps_in(run)),
-        ("sweep 3 training budgets", sweep, lambda _: _steps_in(swept)),
+        ("evolve the paper's run", grow, lambda _: steps_in(run)),
+        ("sweep 3 training budgets", sweep, lambda _: steps_in(swept)),
     ):
         began = time.perf_counter()
         command = [sys.executable, "-m", "jaxcoevo", *words]
         out = subprocess.run(command, check=True, capture_output=True).stdout
-        seconds, peak = time.perf_counter() - began, _peak_mb(resource.RUSAGE_CHILDREN)
+        seconds, peak = time.perf_counter() - began, peak_mb(resource.RUSAGE_CHILDREN)
         yield Timing("planar", f"jaxcoevo {job}", count(out), seconds, peak_mb=peak)
 
 
@@ -186,27 +188,27 @@ def arithmetic() -> Iterator[Timing]:
         return values.size * rounds * 2 * chains * depth / operations
 
     job = f"limit, at {operations:,.0f} operations a step"
-    yield _timed("arithmetic", job, lambda: run(rounds), lambda: run(1), ours=False)
+    yield timed("arithmetic", job, lambda: run(rounds), lambda: run(1), ours=False)
 
 
 def mujoco_in_c() -> Iterator[Timing]:
     from benchmark_peers import in_c
 
-    yield _timed("mujoco.rollout", "physics only", in_c(128), ours=False)
+    yield timed("mujoco.rollout", "physics only", in_c(128), ours=False)
 
 
 def plain_mjx() -> Iterator[Timing]:
     from benchmark_peers import in_mjx
 
     play = in_mjx(_size(64, 16_384))
-    yield _timed("plain MJX", "physics only", lambda: play(200), lambda: play(1), ours=False)
+    yield timed("plain MJX", "physics only", lambda: play(200), lambda: play(1), ours=False)
 
 
 def _size(on_cpu: Any, on_accelerator: Any) -> Any:
     return on_cpu if jax.default_backend() == "cpu" else on_accelerator
 
 
-def _timed(
+def timed(
     engine: str, job: str, run: Callable[[], float], first: Any = None, **about: Any
 ) -> Timing:
     began = time.perf_counter()
@@ -214,17 +216,17 @@ def _timed(
         first()
     ready = time.perf_counter()
     steps = float(run())
-    seconds, peak = time.perf_counter() - ready, _peak_mb(resource.RUSAGE_SELF)
+    seconds, peak = time.perf_counter() - ready, peak_mb(resource.RUSAGE_SELF)
     on_device = (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
     about |= {"peak_mb": peak, "device_peak_mb": on_device and on_device / 2**20}
     return Timing(engine, job, steps, seconds, ready - began if first else None, **about)
 
 
-def _peak_mb(who: int) -> float:
+def peak_mb(who: int) -> float:
     return resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _evaluate(world: str, episodes: int, steps: list[int] | None = None) -> float:
+def steps_evaluated(world: str, episodes: int, steps: list[int] | None = None) -> float:
     steps = steps or [400 if world == "grid" else 6000]
     summary = forage.evaluate(CHAMPION, world=world, episodes=episodes, steps=steps).summary()
     return summary["steps_played"]
@@ -232,13 +234,13 @@ def _evaluate(world: str, episodes: int, steps: list[int] | None = None) -> floa
 
 def _evolution(world: str, settings: dict[str, Any]) -> Timing:
     def run(**changes: int) -> float:
-        return _steps_in(forage.evolve(next(_FOLDERS), world=world, **settings | changes).folder)
+        return steps_in(forage.evolve(next(_FOLDERS), world=world, **settings | changes).folder)
 
     job = f"evolve {settings['seeds']:,} seed(s), {settings['generations']} generations"
-    return _timed(world, job, run, lambda: run(generations=1))
+    return timed(world, job, run, lambda: run(generations=1))
 
 
-def _steps_in(folder: Path) -> float:
+def steps_in(folder: Path) -> float:
     """The training steps of every run in `folder`. Choosing and testing champions count as none."""
     total = 0.0
     for path in folder.rglob("metrics.csv"):

@@ -15,7 +15,7 @@ from mujoco import mjx, rollout
 
 from jaxcoevo import forage
 from jaxcoevo.forage.worlds import robot
-from jaxcoevo.runs.devices import core_count
+from jaxcoevo.runs.limits import core_count
 
 # MJX cannot collide cylinders with boxes, so there spheres stand for the hull and the wheels, and
 # smaller ones for the wheels' corners. Bit 1 of `contype` meets the floor, and bit 2 the rest.

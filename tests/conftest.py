@@ -7,6 +7,10 @@ import pytest
 import jaxcoevo
 from jaxcoevo import forage
 
+# Most of the tests' time is compiling, and this saves a third of that.
+_LIGHTER = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+if _LIGHTER not in (flags := os.environ.get("XLA_FLAGS", "")):
+    os.environ["XLA_FLAGS"] = f"{flags} {_LIGHTER}".strip()
 # Two devices on any machine, so that sharding is always exercised.
 jax.config.update("jax_num_cpu_devices", 2)
 # Its XLA flags key the compilation cache, so they must not change when a test first runs a command.
@@ -20,7 +24,8 @@ def compile_each_program_once(tmp_path_factory):
     """Share compiled programs between tests, and between the workers of one test run."""
     root = tmp_path_factory.getbasetemp()
     root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
-    jax.config.update("jax_compilation_cache_dir", str(root / "compiled"))
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR", str(root / "compiled"))
+    jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 

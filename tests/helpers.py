@@ -43,3 +43,19 @@ def assert_identical(first, second):
 def results(folder):
     files = [folder / "metrics.csv", folder / "champions.csv", *sorted(folder.glob("champions/*"))]
     return [file.read_text() for file in files]
+
+
+def check_round_trip(module, folder):
+    """A module of a user's own thinks with the weights that a file gives back."""
+    task = forage.make_task(controller=module)
+    pair = jax.device_get(task.random_pair(KEY))
+    forage.save_checkpoint(forage.Checkpoint(pair, controller=module), folder / "pair.json")
+    loaded = forage.load_checkpoint(folder / "pair.json", controller=module)
+    assert_identical(loaded.pair, pair)
+    think = jax.jit(jax.vmap(task.think, (None, None, 0)))
+    inputs = jax.random.normal(KEY, (50, 2, 11))
+    choices, blind = (
+        think(weights, task.initial_memory(), inputs)[1]
+        for weights in (loaded.pair, forage.blank_pair(loaded.network()))
+    )
+    assert len(np.unique(choices)) > 2 and not blind.any()

@@ -28,6 +28,10 @@ def serialise(genome, seed):
     return json.dumps(genome["x"].tolist())
 
 
+def parse(text):
+    return {"x": np.float32(json.loads(text))}
+
+
 def job(score=closeness_to_one, **settings):
-    evolution = Evolution(lambda: (GA, GAParams()), score, jax.vmap(found), serialise)
+    evolution = Evolution(lambda: (GA, GAParams()), score, jax.vmap(found), serialise, parse)
     return Job("sphere", "", {"first_seed": 0, "seeds": 2, "generations": 6} | settings, evolution)

@@ -6,10 +6,12 @@ import numpy as np
 import optax
 import pytest
 from evosax.algorithms import Open_ES
+from evosax.algorithms.distribution_based import distribution_based_algorithms
 from helpers import KEY, assert_identical, homing_pair
 
 from jaxcoevo import InputError, evolve, forage
 from jaxcoevo.evolve.algorithms import ALGORITHMS
+from jaxcoevo.evolve.corrections import CORRECTED
 from jaxcoevo.forage.scene import draw_scene
 from jaxcoevo.forage.variation import shifting
 from jaxcoevo.runs.searches import make_search
@@ -50,7 +52,16 @@ def test_every_evosax_algorithm_fits_the_loop(name):
     assert jax.eval_shape(search_with(name), jnp.arange(2))[1].shape == (2,)
 
 
-@pytest.mark.parametrize("name", ["open-es", "SNES", "DifferentialEvolution", "SV_Open_ES"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "open-es",
+        "SNES",
+        "DifferentialEvolution",
+        "SV_Open_ES",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in CORRECTED if n != "RandomSearch"),
+    ],
+)
 def test_each_family_climbs_past_a_non_finite_member(name):
     first, champion = jax.jit(search_with(name))(jnp.arange(2))
     assert (champion > 0.3 * first).all()
@@ -140,3 +151,40 @@ def test_shaped_nsga2_improves_the_robots_on_their_four_components(tmp_path):
     metrics = forage.evolve(tmp_path, population=8, algorithm="TUG+diversity", **SMALL).metrics
     assert metrics.navigation[-5:].mean() > metrics.navigation[:3].mean() + 10_000
     assert metrics.goal_stall.notna().all() and not metrics.filter(like="active_").to_numpy().all()
+
+
+def large_blank():
+    return {"x": np.zeros(300, np.float32)}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in CORRECTED else pytest.param(name, marks=pytest.mark.slow)
+        for name in distribution_based_algorithms
+        if name != "GradientlessDescent"  # it has radii of its own, and refuses `std`
+    ],
+)
+def test_the_first_samples_lie_std_from_the_founder(name):
+    settings = PopulationSettings(population=16, algorithm={"name": name, "std": 0.01})
+    search, params = make_search(settings, large_blank)
+    founders = {"x": jnp.full((16, 300), 3.0)}
+    first, _ = jax.jit(
+        lambda: search.ask(KEY, search.init(KEY, founders, jnp.zeros(16), params), params)
+    )()
+    assert np.sqrt(np.mean((first["x"] - 3) ** 2)) == pytest.approx(0.01, rel=0.15)
+    assert np.abs(first["x"] - 3).max() < 0.06
+
+
+@pytest.mark.parametrize("name", ["DES", "DiscoveredES"])
+def test_des_takes_plain_steps_under_either_name(name):
+    search, _ = make_search(PopulationSettings(algorithm={"name": name}), blank)
+    optimiser, slope = search.algorithm.optimizer, jnp.array([0.5, -2.0])
+    np.testing.assert_array_equal(optimiser.update(slope, optimiser.init(slope), slope)[0], -slope)
+
+
+@pytest.mark.slow
+def test_an_algorithm_whose_work_does_not_fit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "3000")
+    with pytest.raises(InputError, match="GB of memory"):
+        forage.evolve(tmp_path / "run", world="grid", algorithm="EvoTF_ES")

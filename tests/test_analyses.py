@@ -50,7 +50,8 @@ def led(cue_matters=True):
 
 
 def run(function, sources, **settings):
-    return function(sources, **{"worlds": ["grid"], "episodes": 256} | settings)
+    compared = {"worlds": ["grid"]} if function.name in ("transfer", "turning") else {}
+    return function(sources, **compared | {"episodes": 256} | settings)
 
 
 def sign(finding, measure, group=None):
@@ -95,7 +96,7 @@ def test_without_stalls_there_is_not_enough_data():
 def test_a_robot_that_follows_the_cue_shows_in_ablations_approach_and_decisions(planted):
     # With a wide food, the partner parks well away from its centre.
     subject = checkpoint(led(planted), arena={"food_radius": 0.3})
-    found = forage.analyse(subject, ["ablations", "approach", "cue"], worlds=["grid"])
+    found = forage.analyse(subject, ["ablations", "approach", "cue"])
     assert sign(found["ablations"], "Muted, B alone") == -planted
     assert sign(found["ablations"], "No recruiting") == -planted
     assert sign(found["approach"], "Causal") == planted
@@ -238,7 +239,7 @@ def test_the_command_writes_a_page_tables_and_figures_in_which_names_stay_text(t
     page = re.sub('src=".*"', "", (out / "report.html").read_text())
     assert not re.search(r"\bnan\b", capsys.readouterr().out + page, re.IGNORECASE)
     assert "&lt;b&gt;" in page and "<b>" not in page
-    files = {path.name for path in (out / "report_files").iterdir()}
+    files = {path.name for path in (out / "report_files").glob("[!.]*")}
     assert files == {f"{name}.{kind}" for name in ANALYSES for kind in ("csv", "png")}
     assert pd.read_csv(out / "report_files/cue.csv").group[0] == "'=<b>$x^$"
     assert main([*map(str, command), "--seed", "1"]) == 2  # it would replace other results

@@ -55,7 +55,8 @@ def test_an_export_evaluates_exactly_as_its_run_does(folder, run, tmp_path):
     assert of_run == of_export
     assert (of_run["world"], of_run["rules"]) == ("grid", {"base": "default"})
     champions = pd.read_csv(folder / "champions.csv")
-    assert of_run["champion"] == champions.seed[champions.fitness.idxmax()]
+    assert of_run["champion"] == champions.seed[champions.fittest].item()
+    assert of_run["generation"] == 25
     assert list(of_run["success"]) == ["50", "100", "200", "500"]
 
 
@@ -149,3 +150,32 @@ def test_a_missing_ffmpeg_is_named_before_any_work(tmp_path, monkeypatch, capsys
     monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(tmp_path / "absent"))
     assert main(["study", "battle", "--out", str(tmp_path / "out")]) == 2
     assert "needs ffmpeg" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_a_pair_that_crosses_between_2d_and_physics_gets_both_scores(run):
+    test = "evaluate", "champion", "--world", "grid", "--episodes", 64, "--steps", 500
+    shipped = json.loads(run(*test, "--json").out)
+    assert min(shipped["success"]["500"]) > 0.9 and shipped["mirrored"] is None
+    crossed = json.loads(run(*test, "--json", "--rules", "published").out)
+    assert crossed["crossed"] and max(crossed["success"]["500"]) < 0.2
+    assert crossed["mirrored"]["swap_turns"] and min(crossed["mirrored"]["success"]["500"]) > 0.9
+    assert "with its turns swapped:" in run(*test, "--rules", "published").out
+
+
+def test_an_analysis_counts_steps_in_the_pairs_own_world(folder, run, tmp_path):
+    printed = run(
+        "analyse", folder, "--only", "ablations", "--steps", 50, "--episodes", 32, "--out", tmp_path
+    ).out
+    assert "for 50 moves" in printed and "Muted: A's success" in printed
+    assert run("analyse", folder, "--out", tmp_path).out == printed
+
+
+def test_a_report_replaces_only_what_it_wrote(folder, run, tmp_path):
+    page, picture = tmp_path / "notes.html", tmp_path / "notes_files/learning.png"
+    for _ in range(2):
+        run("report", folder, "--out", page)
+    for mine in (picture, page):
+        mine.write_text("mine")
+        assert main(["report", str(folder), "--out", str(page)]) == 2
+        assert mine.read_text() == "mine"
+        mine.unlink()

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from jaxcoevo.runs import driver
-from jaxcoevo.runs.job import Ending, Job
+from jaxcoevo.runs.job import Ending, Job, Verdict
 from jaxcoevo.runs.progress import Watch
 
 GENERATIONS = 120
@@ -38,7 +38,10 @@ class RandomWalk:
         return State(np.array(state.generation + 1), walk), metrics
 
     def finish(self, state):
-        return Ending([str(walk.sum()) for walk in state.walk], state.walk[:, 0], {})
+        return Ending([str(walk.sum()) for walk in state.walk], {})
+
+    def judge(self, champions, seeds):
+        return Verdict(np.float32(champions), np.zeros(len(seeds)), 0)
 
 
 def work(folder, generations=GENERATIONS, interval=0, began=None, largest_file=None):

@@ -33,7 +33,9 @@ def test_a_checkpoint_keeps_its_weights_and_carries_its_changes_to_another_world
     assert (loaded.origin.world, loaded.origin.rules) == ("grid", rules)
     assert "senses" in loaded.caveat()
     data = json.loads((tmp_path / "pair.json").read_text())
-    assert list(data) == ["brain_a", "brain_b", "type", "agents", "jaxcoevo"]
+    assert list(data) == ["brain_a", "brain_b", "type", "agents", "jaxcoevo", "left_bias"]
+    with pytest.raises(TypeError):  # as the authors' viewer does if it takes this for a vehicle
+        0.0 + data["left_bias"]
 
 
 def test_the_authors_single_brain_without_w_res_serves_both_robots(pair, tmp_path):

@@ -7,7 +7,8 @@ from helpers import assert_identical, pose, scene
 from jaxcoevo.arrays.lanes import episodes_last, fused
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.geometry import signed_distance
-from jaxcoevo.forage.worlds.robot import nearest_boxes, proximity
+from jaxcoevo.forage.worlds.robot import proximity
+from jaxcoevo.forage.worlds.solids import nearest_boxes
 
 
 def test_trigonometry_has_32_bit_precision():
@@ -43,7 +44,8 @@ def test_rays_see_walls_and_obstacles_anticlockwise_from_the_heading():
 
 def test_the_two_nearest_boxes_are_found_among_many():
     boxes = [(x, -0.5, 0.02, 0.02) for x in np.linspace(-0.5, 0.5, 11).tolist()]
-    first, second = nearest_boxes(scene(*boxes), jnp.array([0.12, 0.7]), jnp.array([-0.45, 0.68]))
+    find = episodes_last(nearest_boxes)
+    first, second = find(scene(*boxes), jnp.array([0.12, 0.7]), jnp.array([-0.45, 0.68]))
     np.testing.assert_allclose([first.x[0], second.x[0]], [0.1, 0.2], atol=1e-6)
     faces = first.x[1] - first.half_width[1], second.y[1] - second.half_height[1]
     np.testing.assert_allclose(faces, [0.74, 0.74], atol=1e-6)

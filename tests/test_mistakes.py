@@ -82,6 +82,16 @@ def refused(checkpoint_file, monkeypatch, capsys, caplog):
         ("study chess", "invalid choice"),
         ("export absent --out new.json", "absent: No such file"),
         ("report absent", "no such folder"),
+        ("evolve --out run --first-seed 1000000000 --seeds 2", "reach 1,000,000,001"),
+        ("study tron --out run --first-seed 1000000000", "the last seed is"),
+        ("evolve --out out\\run --world grid", "under a backslash"),
+        ("study battle --out out\\run", "under a backslash"),
+        ("evolve --out run --world grid --surface grippy", "grid has no surface"),
+        ("evaluate pair.json --world grid --surface grippy", "grid has no surface"),
+        ("sweep --out run --vary partners 1 3", "partners can have no effect"),
+        ("analyse pair.json --only cue --reach 2", "only budget reads it"),
+        ("analyse pair.json --only asymmetry --steps 50", "plays nothing"),
+        ("evaluate random --champion 3", "is a baseline"),
     ],
 )
 def test_bad_arguments(refused, command, cause):
@@ -92,7 +102,7 @@ def test_bad_arguments(refused, command, cause):
     ("text", "cause"),
     [
         ("populaton = 8", "unknown key 'populaton'; did you mean 'population'?"),
-        ("[algorithm]\nstd = 0.2", "no evosax name"),
+        ("[algorithm]\nstd = 0.2", "algorithm.std can have no effect"),
         ("[ga]\nmutation_sd = 1", "did you mean 'mutation_std'?"),
         ("[rules]\nsenses.signal_lenght = 1", "'rules.senses.signal_lenght'; did you mean"),
         ("[rules.sense]\nmuted = true", "did you mean 'senses'?"),
@@ -107,11 +117,17 @@ def test_bad_arguments(refused, command, cause):
         ("ga.parents = 999", "more than the population"),
         ("seeds = true", "seeds: should be a valid integer"),
         ("seeds = ", "run.toml: not valid TOML"),
+        ("seeds =\xa02", "line 1, column 8: 'seeds =\\xa02'; that is a no-break space"),
+        ("[rules]\narena.food_radius = 8", "the food covers every start"),
+        ("[rules]\ngrid.stride = 0.2", "could jump over an obstacle"),
+        ("[rules]\ngrid = { stride = 0, reverse_stride = 0 }", "no robot can move"),
+        ("[rules]\ngrid.edge_clearance = 20", "no path leads to the food"),
     ],
 )
 @pytest.mark.parametrize("command", ["evolve", "study"])
 def test_bad_config(refused, command, text, cause):
     Path("run.toml").write_text(text)
+    command += " --world grid" * (command == "evolve" and "grid" in text)
     assert refused(f"{command} --out run --config run.toml", cause).count("run.toml: ") == 1
 
 
@@ -127,6 +143,10 @@ def test_bad_config(refused, command, text, cause):
         (lambda data: data["brain_a"].update(b_out=[1e300] * 5), "not a finite"),
         (lambda data: data.update(type="lstm"), "unknown controller 'lstm'"),
         (lambda data: data["jaxcoevo"].update(format=99), "upgrade"),
+        (lambda data: data["brain_b"]["w_out"][3].__setitem__(1, None), "w_out[3][1] is null"),
+        (lambda data: data["brain_b"]["b_out"].__setitem__(2, "0.5"), 'b_out[2] is "0.5"'),
+        (lambda data: data.update(brain_c=data["brain_a"]), "has 3 brains, with brain_c"),
+        (lambda data: data.update(agents=3), "is for 3 agents"),
         (lambda data: data.clear(), "not a checkpoint"),
     ],
 )
@@ -142,6 +162,7 @@ def test_bad_checkpoint(refused, spoil, cause):
     [
         ({"food_pos": [400, 100]}, "food_pos lies outside the walls"),
         ({"food_pos": [0, 0]}, "food_pos lies inside rectangles.0"),
+        ({"rectangles": [{"pos": [0, 0.62], "size": [1.5, 0.02]}]}, "no path leads to the food"),
         ({"food": [0, 0]}, "did you mean 'food_pos'?"),
         ({"rectangles": [{"pos": [0, 0], "sizes": [1, 1]}]}, "did you mean 'size'?"),
         ({"rectangles": [{"pos": [0, 0], "size": [-1, 1]}]}, "rectangles.0.size.0"),
@@ -160,6 +181,7 @@ def test_bad_arena(refused, change, cause):
     [
         ("", "column x_a is missing"),
         (HEADER.replace("yaw_b", "yaw"), "column yaw_b is missing"),
+        ("xa,ya,ta,xb,yb,tb\n0,0,0,0,0,0", "line 1 has 'xa, ya, ta, xb, yb, tb'"),
         (HEADER, "no rows"),
         (HEADER + "0.6,0.6,0,0.5,0.5", "line 2: yaw_b is ''"),
         (HEADER + "0,6,0,6,0,0,5,0,5,0", "10 cells under 6"),
@@ -175,8 +197,30 @@ def test_bad_starts(refused, text, cause):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"{", "not valid JSON"), (b"[]", "expected a JSON object"), (b"\xff\xfe{", "not UTF-8")],
+    [
+        (b"", "is empty"),
+        (b'{"a": 1, "a": 2}', "the key 'a' appears twice"),
+        (
+            b"// mine\n{}",
+            "not valid JSON: Expecting value in line 1, column 1: '// mine'; JSON has no",
+        ),
+        (b"{", "not valid JSON"),
+        (b"[]", "expected a JSON object"),
+        (b"\xff\xfe{", "not UTF-8"),
+    ],
 )
 def test_unreadable_file(refused, content, cause):
     Path("pair.json").write_bytes(content)
     refused("evaluate pair.json", f"pair.json: {cause}")
+
+
+def test_a_shift_beyond_the_walls_is_refused(refused):
+    Path("run.toml").write_text("randomise.arena_shift = 5")
+    refused("evolve --out run --config run.toml", "are the units metres?")
+
+
+@pytest.mark.parametrize("name", ["notes.html", "notes.gif", "notes.mp4"])
+def test_a_replay_does_not_replace_a_users_file(refused, name):
+    Path(name).write_text("mine")
+    refused(f"replay pair.json --out {name}", "jaxcoevo did not write it")
+    assert Path(name).read_text() == "mine"

@@ -12,7 +12,7 @@ from helpers import KEY
 
 from jaxcoevo import InputError, morphology
 from jaxcoevo.cli import main
-from jaxcoevo.inputs import read_settings
+from jaxcoevo.inputs import parse, read_toml
 from jaxcoevo.morphology import KINDS, Body, Limb, classifier, search, tasks
 from jaxcoevo.morphology.body import unpack
 from jaxcoevo.morphology.graphs import Samples, graph_of
@@ -167,7 +167,7 @@ def test_rewards_are_the_published_ones(kind, goal, readings, expected):
     "path", sorted(Path(__file__).parents[1].glob("scripts/morphology/*")), ids=lambda p: p.stem
 )
 def test_the_published_configs_have_the_published_size(path):
-    assert read_settings(StudyConfig, path, {}).bodies == 1464
+    assert parse(StudyConfig, read_toml(path)).bodies == 1464
 
 
 def test_the_study_resumes_exactly_trains_controllers_and_reports(tmp_path, capsys):

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
-from helpers import KEY, arena, assert_identical, homing_pair, results
+from helpers import arena, check_round_trip, homing_pair, results
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import main
@@ -86,24 +85,12 @@ def test_a_run_with_everything_its_own_learns_resumes_and_loads(tmp_path):
     [
         nn.Sequential([nn.Dense(4), nn.BatchNorm(use_running_average=True), nn.Dense(5)]),
         nn.GRUCell(5),
-        nnx.Sequential(nnx.Linear(11, 4, rngs=nnx.Rngs(0)), nnx.Linear(4, 5, rngs=nnx.Rngs(1))),
         forage.GRUController(hidden_size=3),
     ],
-    ids=["batch norm", "cell", "nnx", "small GRU"],
+    ids=["batch norm", "cell", "small GRU"],
 )
 def test_any_flax_module_thinks_with_the_weights_that_a_file_gives_back(module, tmp_path):
-    task = forage.make_task(controller=module)
-    pair = jax.device_get(task.random_pair(KEY))
-    forage.save_checkpoint(forage.Checkpoint(pair, controller=module), tmp_path / "pair.json")
-    loaded = forage.load_checkpoint(tmp_path / "pair.json", controller=module)
-    assert_identical(loaded.pair, pair)
-    think = jax.jit(jax.vmap(task.think, (None, None, 0)))
-    inputs = jax.random.normal(KEY, (50, 2, 11))
-    choices, blind = (
-        think(weights, task.initial_memory(), inputs)[1]
-        for weights in (loaded.pair, forage.blank_pair(loaded.network()))
-    )
-    assert len(np.unique(choices)) > 2 and not blind.any()
+    check_round_trip(module, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_a_value_of_any_other_type_never_gives_a_traceback(name, tmp_path):
 
 def test_a_setting_of_any_other_type_never_gives_a_traceback():
     settings, dice, refused = plan_run({"arenas": [ARENA]}).record(), random.Random(2), 0
-    del settings["own"], settings["from"]
+    del settings["own"], settings["from"], settings["sources"]
     for _ in range(300):
         key = dice.choice([*settings])
         refused += not reads_or_refuses(plan_run, {key: spoiled(settings[key], dice)})

@@ -1,14 +1,18 @@
 """Sweeps, and reports that merge the folders of a job array."""
 
 import logging
+import shutil
 
 import jax
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_identical
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import main
+from jaxcoevo.report.comparisons import Scale
+from jaxcoevo.report.statistics import PERCENT
 
 SMALL = {"world": "grid", "population": 8, "generations": 3, "champion_rounds": 1}
 TESTS = {"seeds": 2, "test_steps": [40, 80], "test_episodes": 64}
@@ -70,3 +74,22 @@ def test_a_report_merges_a_job_arrays_seeds_and_refuses_a_repeated_one(swept, tm
     forage.evolve(tmp_path / "1-2", seeds=2, first_seed=1, **SMALL)
     assert report(tmp_path / "0-1", tmp_path / "1-2") == 2
     assert "both hold seed 1" in capsys.readouterr().err
+
+
+def test_a_sweep_keeps_the_settings_and_the_values_that_it_is_not_given(swept, tmp_path):
+    folder = shutil.copytree(swept.folder, tmp_path / "sweep")
+    pd.testing.assert_frame_equal(forage.sweep(folder).table, swept.table)
+    with pytest.raises(InputError, match=r"also holds ga\.mutation_std = 1"):
+        forage.sweep(folder, vary={"ga.mutation_std": [0.05]})
+    assert len(forage.sweep(folder, vary={"ga.mutation_std": [0.05, 1, 2]}).table) == 6 * 2 * 2
+
+
+def test_intervals_of_success_are_possible_and_no_narrower_than_the_episodes_allow():
+    scale = Scale(PERCENT, trials=8)
+    assert scale.mean([25, 50]).interval == (0, 100)
+    low, high = scale.mean([12.5] * 10).interval
+    assert 0 <= low < 3 and high > 22
+    for gap in (scale.paired, scale.unpaired):
+        assert gap(np.array([100.0, 100]), np.array([0.0, 0])).interval[1] == 100
+        assert gap(np.full(4, 50.0), np.full(4, 50.0)).interval[1] > 20
+    assert Scale().mean([3, 3]).interval is None

@@ -38,7 +38,7 @@ def calibrate(
     `tracks` has each surface's manoeuvres. A generation draws `windows` stretches from each family.
     """
     start, structure = jax.tree.flatten(fitted(name))
-    stretches = {surface: runs.windows(_HORIZONS[-1]) for surface, runs in tracks.items()}
+    stretches = {surface: runs.windows(int(_HORIZONS[-1])) for surface, runs in tracks.items()}
 
     def constants(change: Any) -> dict[str, Any]:
         values = [float(f"{value:.3g}") for value in start * np.exp(change)]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxcoevo.cli.parser import Parser, add_conditions, add_device
+from jaxcoevo.paths import as_path
 
 _WORLDS = ["planar", "mjx"]
 OWN_RECORDINGS = Path(__file__).parent / "recordings"
@@ -45,15 +46,20 @@ def build_parser() -> Parser:
     add_worlds(add, _WORLDS, "pybullet")
     add_count(add, "--episodes", None, "how many starts (default: 128, or all of a file's)")
     add_count(add, "--repeats", None, "of each start (default: 16 in planar, else 2)")
-    add("--recording", type=Path, metavar="FILE.csv", help="episodes to use as the reference")
-    add("--out", type=Path, metavar="DIR", help="a new folder (default: under results/cross-check)")
+    add("--recording", type=as_path, metavar="FILE.csv", help="episodes to use as the reference")
+    add(
+        "--out",
+        type=as_path,
+        metavar="DIR",
+        help="a new folder (default: under results/cross-check)",
+    )
 
     add = command("recordings", "Compare with every recorded set of episodes.")
     add_worlds(add, _WORLDS, "pybullet")
     add_count(add, "--repeats", None, "of each start (default: 16 in planar, else 2)")
     add(
         "--published",
-        type=Path,
+        type=as_path,
         metavar="DIR",
         help="the authors' checkpoints and recordings of them (default: the project's own sets)",
     )
@@ -63,7 +69,7 @@ def build_parser() -> Parser:
     add_count(add, "--each", 12, "runs of each family")
     add(
         "--recordings",
-        type=Path,
+        type=as_path,
         default=OWN_RECORDINGS,
         metavar="DIR",
         help="PyBullet's runs, recorded there if missing (default: the project's own)",
@@ -71,14 +77,14 @@ def build_parser() -> Parser:
 
     add = command("calibrate", "Fit a world's constants to manoeuvres recorded in PyBullet.")
     add("world", choices=_WORLDS)
-    add("--out", type=Path, required=True, metavar="FILE.json", help="a new calibration.json")
+    add("--out", type=as_path, required=True, metavar="FILE.json", help="a new calibration.json")
     add_count(add, "--each", 120, "runs of each family")
     add_count(add, "--generations", 60, "of the search")
     add_count(add, "--population", 16, "candidates in each")
     add_count(add, "--windows", 120, "stretches of each family that a candidate replays")
     add(
         "--recordings",
-        type=Path,
+        type=as_path,
         default=Path("results/manoeuvres"),
         metavar="DIR",
         help="PyBullet's runs, recorded there if missing (default: %(default)s)",

@@ -3,8 +3,8 @@
 from typing import Any
 
 import jax
-from jax import Array
 import jax.numpy as jnp
+from jax import Array
 
 
 def read(values: Array, index: Any) -> Array:

@@ -9,7 +9,7 @@ from jaxcoevo.battle.rules import OBJECTIVES, Rules
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.battle.animation import replay
 lazy from jaxcoevo.battle.report import study_page
-lazy from jaxcoevo.battle.shaping import study
+lazy from jaxcoevo.battle.shaping import stored_job, study
 
 __all__ = [
     "OBJECTIVES",
@@ -30,6 +30,7 @@ __all__ = [
     "replay",
     "reset",
     "step",
+    "stored_job",
     "study",
     "study_page",
 ]

@@ -16,8 +16,10 @@ from jaxcoevo.battle.play import record
 from jaxcoevo.battle.rules import BAT_LENGTH, HEALTH, MONSTERS, RADIUS, SWING_PERIOD
 from jaxcoevo.evolve import Purpose, stream
 from jaxcoevo.inputs import Index, parse
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import frames_to, write_animation
 from jaxcoevo.report.figures import COLOURS
+from jaxcoevo.runs.replacing import check_replaceable
 
 _VIEW = 130.0  # to each side of the bot, whom the camera follows
 _GRID = 50.0
@@ -26,6 +28,7 @@ _FRAMES = 250
 
 def replay(path: str | Path, out: str | Path, champion: int | None = None, episode: int = 0) -> str:
     """Write a fresh battle of a network's file, or of a run's champion; say how it ended."""
+    check_replaceable(out := as_path(out))
     network, rules = load_network(path, champion)
     key = stream(0, Purpose.TEST, parse(Index, episode, ("episode",)))
     course: Any = jax.device_get(
@@ -60,7 +63,7 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
         title.set_text(f"Step {step:,}: {_score(now)}")
 
     last = int(course.steps[-1])
-    write_animation(Path(out), figure, draw, frames_to(last, min(last + 1, _FRAMES)))
+    write_animation(out, figure, draw, frames_to(last, min(last + 1, _FRAMES)))
     return f"Battle {episode}, after {last:,} steps: {_score(take(course, last))}."
 
 

@@ -1,5 +1,6 @@
 """A network's file: its links, and the rules that it evolved under."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from jaxcoevo.battle.network import FIRST_HIDDEN, MAX_HIDDEN, MAX_LINKS, Network
 from jaxcoevo.battle.rules import Rules
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Count, Index, NonNegative, Number, Settings, parse
-from jaxcoevo.runs.champions import champion_text, read_champion
+from jaxcoevo.runs.champions import champion_text, own_values, read_champion
 
 
 class RuleSettings(Settings):
@@ -40,6 +41,10 @@ def network_text(network: Network, rules: RuleSettings) -> str:
 def load_network(path: str | Path, seed: int | None = None) -> tuple[Network, Rules]:
     """Read a network's file, or a run's champion: that of `seed`, or else the fittest."""
     return read_champion(path, "battle", seed, _build)
+
+
+def parse_network(text: str) -> Network:
+    return _build(own_values(json.loads(text), "battle"))[0]
 
 
 def _build(values: dict[str, Any]) -> tuple[Network, Rules]:

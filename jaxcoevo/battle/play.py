@@ -63,17 +63,21 @@ class BattleScorer(struct.PyTreeNode):
 
     def __call__(self, networks: Network, trial: Trial) -> Scores:
         seeds, size = networks.links.shape
-        members = _list_members(networks, trial.keys, self.trials)
+        members = _list_members(networks, trial.keys, trial.episode_sets, self.trials)
         tile = self.tile(seeds * size)
         scores = map_tiles_over_hosts(_score_tile, self.rules, members, tile, self.devices)
         return jax.tree.map(lambda leaf: leaf.reshape(seeds, size, *leaf.shape[1:]), scores)
 
 
 @partial(jax.jit, static_argnames="trials")
-def _list_members(networks: Network, keys: Array, trials: int) -> tuple[Network, Array]:
+def _list_members(
+    networks: Network, keys: Array, sets: Array | None, trials: int
+) -> tuple[Network, Array]:
+    keys = keys.repeat(networks.links.shape[1])
+    if sets is not None:
+        keys = jax.vmap(jax.random.fold_in)(keys, sets.ravel())
     dice = jax.vmap(lambda key: jax.random.bits(key, (trials,), jnp.uint32))(keys)
-    members = jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), networks)
-    return members, dice.repeat(networks.links.shape[1], axis=0)
+    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), networks), dice
 
 
 def _score_tile(rules: Rules, members: tuple[Network, Array], real: Array) -> Scores:

@@ -29,9 +29,11 @@ _TITLES = dict(zip(OBJECTIVES, ["Damage dealt", "− Damage taken", "Steps alive
 
 
 def best_run(folder: Path, methods: Sequence[str]) -> str:
-    """The method whose run has the fittest champion."""
+    """The method whose fittest champion scores best."""
     champions = tables_of([folder], methods, CHAMPIONS)
-    return max(methods, key=lambda method: champions[method].fitness.max())
+    # Before format 3, the table marked no champion, and the replay showed the highest score's.
+    offered = {m: t[t.fittest] if "fittest" in t else t for m, t in champions.items()}
+    return max(methods, key=lambda method: offered[method].fitness.max())
 
 
 def study_page(folders: Sequence[Path]) -> Page:
@@ -75,7 +77,7 @@ def _hypervolume(curves: dict[str, pd.DataFrame]) -> Section:
     for panel, column, title in zip(
         axes[0], ("millions", "hidden"), ("Hypervolume (millions)", "Hidden neurons"), strict=True
     ):
-        comparisons.draw_means(panel, curves, "generation", column)
+        comparisons.draw_means(panel, curves, "generation", column, comparisons.AMOUNT)
         panel.set(xlabel="Generation", title=title)
     legend_above(figure, list(curves))
     method = (
@@ -85,7 +87,7 @@ def _hypervolume(curves: dict[str, pd.DataFrame]) -> Section:
     data = pd.concat(curves, names=["method"]).reset_index()[
         ["method", "seed", "generation", "hypervolume"]
     ]
-    table = comparisons.progress_table(curves, "millions", ".1f")
+    table = comparisons.progress_table(curves, "millions", ".1f", comparisons.AMOUNT)
     return Section("Hypervolume", [method], table, figure, name="hypervolume", data=data)
 
 

@@ -11,17 +11,18 @@ import pandas as pd
 from pydantic import Field
 
 from jaxcoevo.battle.animation import replay
-from jaxcoevo.battle.files import RuleSettings, network_text
+from jaxcoevo.battle.files import RuleSettings, network_text, parse_network
 from jaxcoevo.battle.network import Mutation, Network, behave, mutate, random_network
 from jaxcoevo.battle.play import BattleScorer
 from jaxcoevo.battle.report import METHODS, PARENTS, best_run, study_page
 from jaxcoevo.battle.rules import EXPERT_GOALS, MINIMUM, OBJECTIVES, REFERENCE, Rules
 from jaxcoevo.evolve import EvolutionState, Purpose, stream
 from jaxcoevo.evolve.nsga2 import NSGA2
-from jaxcoevo.inputs import Count, NonNegative, Number, Probability, Settings, read_settings
+from jaxcoevo.inputs import Count, NonNegative, Number, Probability, Settings, parse
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
 from jaxcoevo.runs.driver import run_job
-from jaxcoevo.runs.folder import REPLAY, REPORT
+from jaxcoevo.runs.folder import REPLAY, REPORT, read_manifest
 from jaxcoevo.runs.job import Evolution, Job
 from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings import (
@@ -33,9 +34,11 @@ from jaxcoevo.runs.settings import (
     SeedSettings,
     pair_table_bytes,
 )
-from jaxcoevo.runs.studies import study_folder
+from jaxcoevo.runs.studies import read_study, study_folder
+from jaxcoevo.runs.unread import Unread, unread_if
 
 _PUBLISHED = Mutation()
+_FRESH_BATTLES = 300
 
 Method = Literal["nsga2", "tug_expert", "tug_minimum", "diversity", "tug_diversity"]
 _USUAL: list[Method] = ["nsga2", "tug_expert", "tug_minimum", "diversity"]
@@ -77,15 +80,34 @@ def study(
 
     `settings` are the keys of a config file, and win over the file `config`.
     """
-    folder, chosen = Path(out), read_settings(StudyConfig, config, settings)
+    folder = as_path(out)
+    chosen, free = read_study(StudyConfig, folder, "battle", config, settings, _unread)
     require_ffmpeg()
-    with study_folder(folder, "battle", chosen.model_dump(mode="json"), study_page) as grew:
+    recorded = chosen.model_dump(mode="json")
+    with study_folder(folder, "battle", recorded, study_page, may_change=free) as grew:
         for number, method in enumerate(chosen.methods, start=1):
             label = f"{number}/{len(chosen.methods)} {METHODS[method]}"
             run_job(_job(chosen, method, label), folder / method, Watch(progress, callback))
         if grew or not (folder / REPLAY).exists():
             replay(folder / best_run(folder, chosen.methods), folder / REPLAY)
     return folder / REPORT
+
+
+def stored_job(folder: Path) -> Job:
+    """Return the job that made one of a study's run folders."""
+    config = dict(read_manifest(folder).config)
+    method = config.pop("method")
+    return _job(parse(StudyConfig, config), method, "")
+
+
+def _unread(config: StudyConfig) -> Unread:
+    methods = {*config.methods}
+    expert, tug = methods & {"tug_expert", "tug_diversity"}, any("tug" in m for m in methods)
+    return (
+        unread_if(not expert, "no method starts from the expert goals", "nsga2.goals")
+        | unread_if(not tug, "no method has goals", "nsga2", "averaging", "raising")
+        | unread_if(not config.mutation.perturb, "no weight is perturbed", "mutation.std")
+    )
 
 
 def _job(config: StudyConfig, method: str, label: str) -> Job:
@@ -101,14 +123,17 @@ def _job(config: StudyConfig, method: str, label: str) -> Job:
         score=score,
         found=functools.partial(_found, size=config.population),
         serialise=lambda network, seed: network_text(network, config.rules),
+        parse=parse_network,
         champion_rounds=4,
+        fresh_sets=-(-_FRESH_BATTLES // config.trials),
         measure=lambda state: {"hypervolume": [*map(hypervolume, _parents(state))]},
         tabulate=_tabulate,
     )
     recorded = config.model_dump(mode="json", exclude={"methods"}) | {"method": method}
     tile = score.tile(2 * config.seeds * config.population)
     working = config.seeds * pair_table_bytes(config.population)
-    return Job("battle", label, recorded, evolution, tile, working_bytes=working)
+    free = _unread(config.model_copy(update={"methods": [method]}))
+    return Job("battle", label, recorded, evolution, tile, may_change=free, working_bytes=working)
 
 
 def hypervolume(objectives: np.ndarray) -> float:

@@ -1,8 +1,9 @@
 """The command line: parse, call the library, print."""
 
+import codecs
 import errno
 import importlib
-import os
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,8 +12,10 @@ from jaxcoevo.cli.parser import Parser, build_parser
 from jaxcoevo.errors import InputError, JobError
 from jaxcoevo.runs.devices import setup
 from jaxcoevo.runs.stopping import stoppable
+lazy from jaxcoevo.runs.hosts import leave_job
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
+_STAND_INS = {"×": "x", "→": "->", "−": "-", "–": "-", "±": "+/-", "≈": "~", "°": " deg"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run_command(parser: Parser, module: str, argv: Sequence[str] | None) -> int:
     """Call the function in `module` that `argv` names, and give a mistake one line."""
+    _write_stand_ins()
     distributed = False
     try:
         options = vars(parser.parse_args(argv))
@@ -48,5 +52,18 @@ def run_command(parser: Parser, module: str, argv: Sequence[str] | None) -> int:
         )
         status = _SIGNALLED + getattr(stop, "number", signal.SIGINT)
     if distributed:
-        os._exit(status)  # JAX's own way out waits minutes for processes that will never come
+        leave_job(status)
     return status
+
+
+def _write_stand_ins() -> None:
+    """Or a terminal that lacks one character would lose the results of all the work."""
+
+    def stand_in(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        return _STAND_INS.get(error.object[error.start], "?"), error.start + 1
+
+    codecs.register_error("stand_in", stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="stand_in")

@@ -12,14 +12,17 @@ import jaxcoevo
 from jaxcoevo import forage
 from jaxcoevo.cli.parser import DOMAINS
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.evaluation import describe_conditions
+from jaxcoevo.forage.evaluation import describe_champion, describe_conditions
 from jaxcoevo.inputs import set_in
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import REPORT, read_manifest
+from jaxcoevo.runs.folder import FOUNDER, REPORT, read_manifest
 from jaxcoevo.runs.hosts import is_leader
+from jaxcoevo.runs.picking import pick_champion
+from jaxcoevo.runs.replacing import check_replaceable
 lazy from jaxcoevo import morphology
-lazy from jaxcoevo.forage.analysis.running import analysis_page
+lazy from jaxcoevo.forage.analysis.running import analysis_page, how_played, load_readings
 lazy from jaxcoevo.forage.crossing import cross_play_page
 lazy from jaxcoevo.forage.sweep_report import sweep_means, sweep_page
 lazy from jaxcoevo.forage.transfer_files import STAGES
@@ -54,11 +57,28 @@ def evolve(out: Path, **settings: Any) -> None:
         return
     config = read_manifest(out).config
     print(f"{config['generations']} generations in {config['world']}, on {describe_devices()}.")
-    print("Seed  First generation's best  Champion's fitness")
-    first = run.metrics[run.metrics.generation == 0].best_fitness
-    for seed, was, now in zip(run.champions.seed, first, run.champions.fitness, strict=True):
-        print(f"{seed:>4}  {was:>23,.0f}  {now:>18,.0f}")
+    if (out / FOUNDER).exists():
+        _print_source("Started from", forage.load_checkpoint(out / FOUNDER))
+    print(
+        "Seed  First generation's mean  Champion's fitness on fresh episodes ± its standard error"
+    )
+    first = run.metrics[run.metrics.generation == 0].mean_fitness
+    for was, row in zip(first, run.champions.itertuples(), strict=True):
+        print(f"{row.seed:>4}  {was:>23,.0f}  {row.fitness:>18,.0f} ± {row.fitness_error:,.0f}")
+    if len(run.champions) > 1:
+        print(f"On episodes that all of them played, the fittest is {pick_champion(out)}.")
     print(f"Run folder: {out}")
+
+
+def _print_source(lead: str, checkpoint: forage.Checkpoint) -> None:
+    origin = checkpoint.origin
+    if champion := describe_champion({"champion": origin.seed, "generation": origin.generation}):
+        print(f"{lead} {champion}.")
+
+
+def _print_pick(lead: str, source: str, seed: int | None) -> None:
+    if (folder := as_path(source)).is_dir():
+        print(f"{lead} {pick_champion(folder, seed)}.")
 
 
 def sweep(out: Path, vary: list[list[Any]] | None, **settings: Any) -> None:
@@ -68,7 +88,7 @@ def sweep(out: Path, vary: list[list[Any]] | None, **settings: Any) -> None:
     result = forage.sweep(out, vary=axes or None, **_watched(settings))
     if is_leader():
         print(f"Means over seeds, with 95% intervals (on {describe_devices()}):")
-        print(sweep_means(result.table, result.varied).to_string(index=False))
+        print(sweep_means(result.table, result.varied, result.episodes).to_string(index=False))
         print(f"Table: {out / SWEEP_TABLE}\nPlot: {out / SWEEP_PLOT}\nReport: {out / REPORT}")
 
 
@@ -85,6 +105,7 @@ def analyse(sources: list[str], out: Path | None, **settings: Any) -> None:
         words = textwrap.fill(" ".join(finding.sentences), 100)
         table = finding.shown.set_index("Measure").rename_axis(None).to_string()
         print(finding.title.upper(), words, table, sep="\n", end="\n\n")
+    print(*how_played(load_readings([out])), sep="\n")
     print(f"On {describe_devices()}. Report, with tables and figures beside it: {out / REPORT}")
 
 
@@ -105,9 +126,10 @@ def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) ->
         print(forage.replay(loaded, out, progress=True, **set_in(settings)))
     else:
         episode = settings.pop("episode")
-        for name in (name for name, value in settings.items() if value):
+        for name in (name for name, value in set_in(settings).items() if value is not False):
             raise InputError(f"--{name.replace('_', '-')} is for foraging, and this is {domain}")
         print(_package(domain).replay(checkpoint, out, champion, episode))
+        _print_pick("It is", checkpoint, champion)
     print(f"Wrote {out}")
 
 
@@ -115,6 +137,7 @@ def export(folder: str, out: Path, seed: int | None) -> None:
     if domain_of(folder) == "morphology":
         morphology.save_mjcf(morphology.load_body(folder, seed), out)
         print(f"Wrote {out}")
+        _print_pick("It is", folder, seed)
         return
     checkpoint = forage.load_checkpoint(folder, seed)
     if not checkpoint.fits_the_authors:
@@ -123,8 +146,10 @@ def export(folder: str, out: Path, seed: int | None) -> None:
             "run's champions folder are checkpoints for jaxcoevo"
         )
     forage.save_checkpoint(checkpoint, out)
-    seed = checkpoint.origin.seed
-    print(f"Wrote {out}" + ("" if seed is None else f": the champion of seed {seed}"))
+    print(f"Wrote {out}")
+    _print_source("It is", checkpoint)
+    if "social" not in out.name and checkpoint.origin.controller == "gru":
+        print("Note: the authors' essim3d.py needs a name with 'social' in it.", file=sys.stderr)
     if caveat := checkpoint.caveat():
         print(f"Note: {caveat}.", file=sys.stderr)
 
@@ -137,6 +162,7 @@ def report(folders: list[Path], out: Path | None) -> None:
     out = out or folders[0] / REPORT
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: a report's name ends in .html")
+    check_replaceable(out)
     pages = {"analysis": analysis_page, "cross-play": cross_play_page, "sweep": sweep_page}
     page = _package(domain_of(folder)).study_page if kind == "study" else pages.get(kind, runs_page)
     write_page(out, page(folders))
@@ -157,20 +183,28 @@ def _watched(settings: dict[str, Any]) -> dict[str, Any]:
 def _describe(result: forage.Evaluation) -> str:
     about = result.conditions
     details = [
-        about["champion"] is not None and f"champion of seed {about['champion']}",
+        describe_champion(about),
         describe_conditions(about),
         about["muted"] and "muted",
         about["swap_turns"] and "turns swapped",
         f"on {about['devices']}",
     ]
-    lines = [
-        f"{about['episodes']:,} episodes: {', '.join(str(part) for part in details if part)}",
-        f"{'Steps':>10}  {'Success of A (95% interval)':<30}Success of B",
-    ]
+    lines = [f"{about['episodes']:,} episodes: {', '.join(part for part in details if part)}"]
+    lines += _results(result)
+    if other := result.mirrored:
+        turns = "its turns swapped" if other.conditions["swap_turns"] else "its turns as they are"
+        cause = "The published rules exchange left and right between grid and physics."
+        if about["champion"] is None:
+            cause += " This file does not say where it evolved."
+        lines += ["", cause, f"The same episodes, with {turns}:", *_results(other)]
+    return "\n".join(lines)
+
+
+def _results(result: forage.Evaluation) -> list[str]:
+    lines = [f"{'Steps':>10}  {'Success of A (95% interval)':<30}Success of B"]
     for steps in result.budgets:
-        counts = result.outcome.success(steps).sum(axis=0)
-        a, b = (format(share_of(int(count), about["episodes"]), ".1%") for count in counts)
+        counts, episodes = result.outcome.success(steps).sum(axis=0), len(result.outcome.steps)
+        a, b = (format(share_of(int(count), episodes), ".1%") for count in counts)
         lines.append(f"{steps:>10,}  {a:<30}{b}")
     lines.append("Time stalled before arrival: A {:.1%}, B {:.1%}".format(*result.stalled))
-    lines.append(f"Non-finite episodes, counted as failures: {result.non_finite}")
-    return "\n".join(lines)
+    return [*lines, f"Non-finite episodes, counted as failures: {result.non_finite}"]

@@ -4,11 +4,11 @@ import argparse
 import contextlib
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NoReturn
 
 import jaxcoevo
 from jaxcoevo.errors import InputError
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs.devices import DEVICES
 
 DOMAINS = ("forage", "battle", "tron", "morphology")
@@ -50,7 +50,7 @@ def build_parser() -> Parser:
 
     add = command("study", "Run a whole experiment, or resume it, and write DIR/report.html.")
     add("domain", nargs="?", choices=DOMAINS, default="forage", help="default: forage")
-    add("--out", type=Path, metavar="DIR", help="default: results/DOMAIN")
+    add("--out", type=as_path, metavar="DIR", help="default: results/DOMAIN")
     _add_run_options(add, seeds="4 in forage", population="256 in forage, or the paper's")
     add("--generations", type=int, metavar="G", help="in any domain but forage")
     add("--methods", nargs="+", metavar="M", help="those to compare, in any domain but forage")
@@ -91,7 +91,7 @@ def build_parser() -> Parser:
         "sources", nargs="+", metavar="CHECKPOINT", help=f"{_CHECKPOINT}; or a folder of such files"
     )
     add("--only", nargs="+", metavar="NAME", help=f"any of {_ANALYSES} (default: all)")
-    add("--out", type=Path, metavar="DIR", help="a new folder (default: under results/analysis)")
+    add("--out", type=as_path, metavar="DIR", help="a new folder (default: under results/analysis)")
     add("--world", metavar="W", help=_ANY_WORLD)
     add("--worlds", nargs="+", metavar="W", help="to compare (default: grid and a physical one)")
     _add_circumstances(add)
@@ -99,7 +99,7 @@ def build_parser() -> Parser:
         "--steps",
         type=int,
         metavar="N",
-        help="of --world, or of physics (default: 6000; 500 moves)",
+        help="of the world that a pair is in (default: 6000; 500 moves in grid)",
     )
     add("--reach", type=int, metavar="R", help="the longest budget, as a multiple of --steps")
     add("--episodes", type=int, metavar="N", help="default: 512; 64 in mjx or pybullet")
@@ -107,7 +107,12 @@ def build_parser() -> Parser:
 
     add = command("cross-play", "Test each run's robot A with every other run's robot B.")
     add("sources", nargs="+", metavar="DIR", help="run folders of three or more seeds, to compare")
-    add("--out", type=Path, metavar="DIR", help="a new folder (default: under results/cross-play)")
+    add(
+        "--out",
+        type=as_path,
+        metavar="DIR",
+        help="a new folder (default: under results/cross-play)",
+    )
     add("--world", metavar="W", help=f"{_WORLDS} (default: the first run's)")
     add("--steps", type=int, metavar="N", help="default: 6000; 500 moves in grid")
     add("--episodes", type=int, metavar="N", help="for each combination (default: 256)")
@@ -115,19 +120,19 @@ def build_parser() -> Parser:
 
     add = command("replay", "Show one episode as an animation, or as an interactive 3D page.")
     add_conditions(add)
-    add("--out", type=Path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
+    add("--out", type=as_path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
     add("--world", metavar="W", help=_ANY_WORLD)
     add("--episode", type=int, default=0, metavar="K", help="which of evaluate's (default: 0)")
     add("--speed", type=float, metavar="X", help="times real time (default: 2)")
 
     add = command("export", "Write a run's champion in the authors' format, or a body as MJCF.")
     add("folder", metavar="DIR", help="a run folder")
-    add("--out", type=Path, required=True, metavar="FILE", help="a .json; for a body, a .xml")
+    add("--out", type=as_path, required=True, metavar="FILE", help="a .json; for a body, a .xml")
     add("--seed", type=int, metavar="K", help="that seed's champion (default: the fittest)")
 
     add = command("report", "Write the page of any output folder again, or merge several.")
-    add("folders", type=Path, nargs="+", metavar="DIR")
-    add("--out", type=Path, metavar="FILE.html", help="default: report.html in the first DIR")
+    add("folders", type=as_path, nargs="+", metavar="DIR")
+    add("--out", type=as_path, metavar="FILE.html", help="default: report.html in the first DIR")
     return parser
 
 
@@ -155,7 +160,7 @@ def add_device(add: Any) -> None:
 
 
 def _add_evolve_options(add: Any, seeds: int) -> None:
-    add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    add("--out", type=as_path, required=True, metavar="DIR", help="the folder for the results")
     add("--world", metavar="W", help=f"{_WORLDS} (default: planar)")
     _add_run_options(add, seeds, population="32, or 128 in grid under the published rules")
     add("--generations", type=int, metavar="G", help="default: 150; raise it to extend a run")

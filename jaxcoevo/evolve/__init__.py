@@ -1,5 +1,6 @@
 """Evolution over pytree genomes and their scores, for any domain. The GA is in `ga`."""
 
+from jaxcoevo.evolve.champions import choose_champions
 from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.evolve.loop import (
     EvolutionState,
@@ -7,7 +8,6 @@ from jaxcoevo.evolve.loop import (
     Scores,
     Selection,
     Trial,
-    choose_champions,
     initial_state,
     next_generation,
     run_generations,

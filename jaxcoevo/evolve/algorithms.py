@@ -12,10 +12,11 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays import select, take
+from jaxcoevo.evolve.corrections import CORRECTED
 from jaxcoevo.evolve.operators import scatter
 
 # Their optimiser applies a natural gradient, whose right step is evosax's default of 1.
-_NATURAL = {"DiscoveredES", "SNES", "SimpleES", "xNES"}
+NATURAL = {"DES", "SNES", "SimpleES", "xNES"}
 _ADAM_RATE = 0.03
 _STEIN_POPULATIONS = 2
 
@@ -41,6 +42,7 @@ class Search:
         self.population_size = population_of(algorithm)
         self._breeds = isinstance(algorithm, PopulationBasedAlgorithm)
         self._groups = getattr(algorithm, "num_populations", None)
+        self.founders = self.population_size if self._breeds else self._groups or 1  # that it uses
 
     def init(self, key: Array, population: Any, fitness: Array, params: Any) -> SearchState:
         if self._breeds:
@@ -86,6 +88,11 @@ def population_of(algorithm: Any) -> int:
     return getattr(algorithm, "total_population_size", algorithm.population_size)
 
 
+def arguments_of(name: str) -> set[str]:
+    """The keywords that one of `ALGORITHMS` is made with."""
+    return {*inspect.signature(ALGORITHMS[name]).parameters}
+
+
 def make_algorithm(
     name: str,
     population: int,
@@ -94,10 +101,12 @@ def make_algorithm(
     learning_rate: float | None = None,
     half_life: int | None = None,
     weight_decay: float = 0.0,
+    version: int = 2,
 ) -> tuple[Any, Any]:
     """Return one of `ALGORITHMS` and its params. Each setting goes to those that have a use for it.
 
-    The mutations' size and the learning rate halve every `half_life` generations.
+    The mutations' size and the learning rate halve every `half_life` generations. Version 1 is
+    without `CORRECTED`, and gives DES Adam's steps.
     """
 
     def falling(first: float) -> optax.Schedule:
@@ -107,15 +116,16 @@ def make_algorithm(
         return take(scatter(key, solution, 1, std, False), 0)
 
     adam = optax.adamw(falling(learning_rate or _ADAM_RATE), weight_decay=weight_decay)
+    is_natural = name in NATURAL and (name, version) != ("DES", 1)
     offered = {
         "std_schedule": falling(std),
-        "optimizer": optax.sgd(falling(learning_rate or 1.0)) if name in _NATURAL else adam,
+        "optimizer": optax.sgd(falling(learning_rate or 1.0)) if is_natural else adam,
         "sampling_fn": sample,
         "num_populations": _STEIN_POPULATIONS,
     }
-    accepted = inspect.signature(ALGORITHMS[name]).parameters
-    options: dict[str, Any] = {key: value for key, value in offered.items() if key in accepted}
+    options: dict[str, Any] = {key: offered[key] for key in offered.keys() & arguments_of(name)}
     each = population // options.get("num_populations", 1)
-    algorithm = ALGORITHMS[name](population_size=each, solution=solution, **options)
+    kind = ALGORITHMS[name] if version == 1 else CORRECTED.get(name, ALGORITHMS[name])
+    algorithm = kind(population_size=each, solution=solution, **options)
     params = algorithm.default_params
     return algorithm, params.replace(std_init=std) if hasattr(params, "std_init") else params

@@ -16,6 +16,8 @@ class Purpose(enum.IntEnum):
     TRAIN = 3
     SELECT = 4
     TEST = 5
+    COMPARE = 6  # the seeds' champions with each other
+    REPORT = 7  # a champion's reported fitness
 
 
 def stream(seed: ArrayLike, purpose: ArrayLike, generation: ArrayLike = 0) -> Array:
@@ -25,3 +27,8 @@ def stream(seed: ArrayLike, purpose: ArrayLike, generation: ArrayLike = 0) -> Ar
     where it was resumed.
     """
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), purpose), generation)
+
+
+def streams(seeds: Array, purpose: Purpose, generation: ArrayLike) -> Array:
+    """Return `stream`'s key for each of `seeds`."""
+    return jax.vmap(stream, (0, None, None))(seeds, purpose, generation)

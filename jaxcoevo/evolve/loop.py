@@ -13,10 +13,8 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
-from jax.typing import ArrayLike
 
-from jaxcoevo.arrays import take
-from jaxcoevo.evolve.keys import Purpose, stream
+from jaxcoevo.evolve.keys import Purpose, streams
 
 
 class Trial(struct.PyTreeNode):
@@ -26,6 +24,8 @@ class Trial(struct.PyTreeNode):
     generation: Array  # []
     training: Array  # [], False while champions are chosen
     company: Any = None  # in training, what a `Selection` has them meet; leaves [seeds, ...]
+    # Out of training, [seeds, members]: which of its key's sets of episodes each genome plays.
+    episode_sets: Array | None = None
 
 
 class Scores(struct.PyTreeNode):
@@ -36,6 +36,12 @@ class Scores(struct.PyTreeNode):
     metrics: dict[str, Array]  # logged as means over the population
     # [seeds, members, count], higher is better: objectives, or the points won against each trainer
     objectives: Array | None = None
+
+    @property
+    def ranked(self) -> Array:
+        """The fitness, or −∞ for a genome that met a NaN or an infinity."""
+        sound = jnp.isfinite(self.fitness) & (self.non_finite == 0)
+        return jnp.where(sound, self.fitness, -jnp.inf)
 
 
 # Scores genomes whose leaves are [seeds, members, ...].
@@ -72,7 +78,7 @@ def initial_state(algorithm: Any, params: Any, seeds: Array, populations: Any) -
     """Start one run for each seed, from genomes whose leaves are [seeds, members, ...]."""
     unscored = jnp.full(algorithm.population_size, jnp.inf, jnp.float32)
     search = jax.vmap(algorithm.init, (0, 0, None, None))(
-        _keys(seeds, Purpose.FOUND, 1), populations, unscored, params
+        streams(seeds, Purpose.FOUND, 1), populations, unscored, params
     )
     return EvolutionState(seeds, jnp.int32(0), search)
 
@@ -98,40 +104,11 @@ def run_generations(
     )
 
 
-def choose_champions(
-    algorithm: Any, score: Scorer, state: EvolutionState, rounds: int
-) -> tuple[Any, Array]:
-    """Return each seed's best genome, leaves [seeds, ...], and its fitness, [seeds].
-
-    The best of one generation is largely the luckiest, so the last population is scored on
-    `rounds` fresh sets of episodes. With 0 rounds the last generation's ranking stands.
-    """
-    genomes = jax.vmap(algorithm.get_population)(state.search)
-    fitness = -state.search.fitness
-    if rounds:
-        trials = [
-            Trial(_keys(state.seeds, Purpose.SELECT, index), state.generation, jnp.array(False))
-            for index in range(rounds)
-        ]
-        fitness = jnp.stack([_ranked(score(genomes, trial)) for trial in trials]).mean(axis=0)
-    best = jnp.arange(len(fitness)), fitness.argmax(axis=1)
-    return take(genomes, best), fitness[best]
-
-
-def _keys(seeds: Array, purpose: Purpose, generation: ArrayLike) -> Array:
-    return jax.vmap(stream, (0, None, None))(seeds, purpose, generation)
-
-
-def _ranked(scores: Scores) -> Array:
-    sound = jnp.isfinite(scores.fitness) & (scores.non_finite == 0)
-    return jnp.where(sound, scores.fitness, -jnp.inf)
-
-
 @partial(jax.jit, static_argnames="algorithm")
 def _ask(algorithm: Any, params: Any, state: EvolutionState) -> tuple[Any, Trial, EvolutionState]:
-    keys = _keys(state.seeds, Purpose.ASK, state.generation)
+    keys = streams(state.seeds, Purpose.ASK, state.generation)
     genomes, search = jax.vmap(algorithm.ask, (0, 0, None))(keys, state.search, params)
-    keys = _keys(state.seeds, Purpose.TRAIN, state.generation)
+    keys = streams(state.seeds, Purpose.TRAIN, state.generation)
     company = jax.vmap(algorithm.company)(search) if isinstance(algorithm, Selection) else None
     trial = Trial(keys, state.generation, jnp.array(True), company)
     return genomes, trial, state.replace(search=search)
@@ -141,8 +118,8 @@ def _ask(algorithm: Any, params: Any, state: EvolutionState) -> tuple[Any, Trial
 def _tell(
     algorithm: Any, params: Any, state: EvolutionState, genomes: Any, scores: Scores
 ) -> tuple[EvolutionState, dict[str, Array]]:
-    fitness = _ranked(scores)
-    keys = _keys(state.seeds, Purpose.TELL, state.generation)
+    fitness = scores.ranked
+    keys = streams(state.seeds, Purpose.TELL, state.generation)
     is_ours = isinstance(algorithm, Selection)
     search, own = jax.vmap(algorithm.tell, (0, 0, 0, 0, None))(
         keys,

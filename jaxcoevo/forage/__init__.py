@@ -12,7 +12,7 @@ from jaxcoevo.forage.play import episode_keys, record, rollout
 from jaxcoevo.forage.rules import Rules, make_rules
 from jaxcoevo.forage.scene import Arena, Scene
 from jaxcoevo.forage.scoring import make_scorer
-from jaxcoevo.forage.training import evolve
+from jaxcoevo.forage.training import evolve, stored_job
 from jaxcoevo.forage.worlds.base import Motion, World
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
@@ -56,6 +56,7 @@ __all__ = [
     "replay",
     "rollout",
     "save_checkpoint",
+    "stored_job",
     "study",
     "study_page",
     "swap_turns",

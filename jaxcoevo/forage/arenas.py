@@ -9,17 +9,24 @@ import numpy as np
 from pydantic import Field
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.forage.feasibility import check_food, check_path
 from jaxcoevo.forage.geometry import Box
-from jaxcoevo.forage.rules import DEFAULT, PIXEL, ArenaRules
-from jaxcoevo.forage.scene import Arena, Scene, StartArea, may_start
+from jaxcoevo.forage.rules import DEFAULT, PIXEL, PUBLISHED_2D, ArenaRules
+from jaxcoevo.forage.scene import (
+    LEAST_START_SHARE,
+    START_SAMPLES,
+    Arena,
+    StartArea,
+    sample_starts,
+)
 from jaxcoevo.inputs import Number, Positive, Settings, blame, digest_of, parse, read_json, suggest
+from jaxcoevo.paths import as_path
 
 MAX_OBSTACLES = 500
 WALL_THICKNESS = 0.02
 _OWN = "own"  # the key under which a file names an `Arena` that it cannot hold
+_PASSES_OURS = 0.04  # m; a robot of this radius reaches the food in every built-in arena
 _START_INSET = 0.075  # from the walls' centres
-# With this share of the start region free, 1,000 draws fail once in 600 million episodes.
-_LEAST_START_SHARE = 0.02
 
 
 class Rectangle(Settings):
@@ -162,7 +169,25 @@ ArenaChoice = str | Path | Mapping[str, Any] | Arena
 def load_arena(
     choice: ArenaChoice = "random_obstacles", rules: ArenaRules = DEFAULT.arena
 ) -> Arena:
-    """Return a checked arena: the food can be reached and both robots have room to start."""
+    """Return a checked arena: both robots have room to start, and the smallest reaches the food."""
+    arena = read_arena(choice, rules)
+    check_feasible(choice, arena, rules.food_radius, PUBLISHED_2D.grid.obstacle_clearance, 0)
+    return arena
+
+
+def check_feasible(
+    choice: ArenaChoice, arena: Arena, food_radius: float, radius: float, edge_clearance: float
+) -> None:
+    """Refuse food that the robots begin at, or that one of this `radius` cannot get to."""
+    check_food(arena, food_radius)
+    is_ours = isinstance(choice, str) and (choice in PLANS or choice in PAPER_FIELDS)
+    if not is_ours or max(radius, edge_clearance) > _PASSES_OURS:
+        with blame(choice if isinstance(choice, str | Path) else "arena"):
+            check_path(arena, food_radius, radius, edge_clearance)
+
+
+def read_arena(choice: ArenaChoice, rules: ArenaRules) -> Arena:
+    """Return an arena that episodes can be played in, whether or not they can succeed."""
     if isinstance(choice, str) and choice in PAPER_FIELDS:
         return PAPER_FIELDS[choice]
     if isinstance(choice, Arena):
@@ -186,8 +211,13 @@ def self_contained(choice: ArenaChoice) -> str | dict[str, Any]:
     return _load_plan(choice).model_dump(mode="json")
 
 
+def is_own(choice: Any) -> bool:
+    """Whether this is how a file names an `Arena` that it cannot hold."""
+    return isinstance(choice, Mapping) and _OWN in choice
+
+
 def _load_plan(choice: Any) -> ArenaFile:
-    if isinstance(choice, Mapping) and _OWN in choice:
+    if is_own(choice):
         raise InputError(
             "this pair evolved in an Arena of your own; pass it, or name another arena"
         )
@@ -197,7 +227,7 @@ def _load_plan(choice: Any) -> ArenaFile:
         return PLANS[choice]
     if not isinstance(choice, str | Path):
         raise InputError(f"arena: should be a name or a file (got {choice!r:.60})")
-    path = Path(choice)
+    path = as_path(choice)
     if not path.suffix and not path.exists():
         raise InputError(f"unknown arena {str(choice)!r}; {suggest(str(choice), PLANS)}")
     with blame(path):
@@ -217,15 +247,11 @@ def _check_layout(arena: Arena) -> None:
 
 
 def _check_room(arena: Arena, rules: ArenaRules) -> None:
-    area, food = arena.start_areas[0], arena.food_region
-    x, y = np.meshgrid(*[np.linspace(-1, 1, 64) * area.region.half_width] * 2)
-    scene = Scene(arena.floor, arena.obstacles, food.x, food.y, _array(rules.food_radius))
-    free = may_start(arena, area, scene, x, y)
     # B must still find room where A's start leaves it the least.
-    points = x[free] + 1j * y[free]
+    points = sample_starts(arena, arena.start_areas[0])
     left_for_b = [(abs(points - start) >= rules.start_separation).sum() for start in points]
-    if min(left_for_b, default=0) < _LEAST_START_SHARE * free.size:
+    if min(left_for_b, default=0) < LEAST_START_SHARE * START_SAMPLES**2:
         raise InputError(
-            f"no room to start: under {_LEAST_START_SHARE:.0%} of the floor is clear of the "
+            f"no room to start: under {LEAST_START_SHARE:.0%} of the floor is clear of the "
             "obstacles, the food and the other robot"
         )

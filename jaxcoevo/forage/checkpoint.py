@@ -1,8 +1,8 @@
-"""Checkpoints, in the authors' JSON format. Ours add one key, which their loaders ignore."""
+"""Checkpoints, in the authors' JSON format. Ours add keys that their loaders ignore."""
 
 import dataclasses
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -23,11 +23,14 @@ from jaxcoevo.inputs import (
     digest_of,
     merge_changes,
     parse,
+    parse_json,
     read_json,
     suggest,
 )
-from jaxcoevo.runs.champions import champion_file
+from jaxcoevo.paths import as_path
+from jaxcoevo.runs.champions import champion_values
 from jaxcoevo.runs.folder import FORMAT, check_format, write_whole
+from jaxcoevo.runs.replacing import check_outside_run
 
 SHAPES = GRUController().shapes
 SHIPPED = ("champion", "braitenberg", "random")  # words that stand for the pairs that ship
@@ -36,8 +39,12 @@ OWN = "own"  # stands for the name of a user's controller
 HiddenSize = Annotated[Count, Field(le=256)]
 
 _BRAINS = ("brain_a", "brain_b")
+_MOST_WEIGHT = float(np.finfo(np.float32).max)
 _OURS = "jaxcoevo"
 _VALUES = "rule_values"  # every rule, so that the file outlives a change of the defaults
+# The authors' 3D viewer takes a file whose name lacks "social" for a Braitenberg vehicle, and plays
+# one with no weights. Words in the place of a vehicle's bias stop it.
+_NO_VEHICLE = {"left_bias": "Not a vehicle: essim3d.py plays a GRU only if its name has 'social'."}
 
 
 class Ancestor(Settings):
@@ -58,6 +65,7 @@ class Origin(Settings):
     rules: str | dict[str, Any] = "published"  # a base and changes to it, which hold in any world
     arena: str | dict[str, Any] | None = None  # its first, if it did not train on the usual ones
     seed: Index | None = None
+    generation: Index | None = None  # that the run had reached, if this was read from its folder
     ancestry: list[Ancestor] | None = None  # oldest first; empty from scratch, and None if unknown
     controller: str = "gru"
     hidden_size: HiddenSize = HIDDEN_SIZE
@@ -115,7 +123,9 @@ class Checkpoint:
             "format": FORMAT,
             _VALUES: spell_out(origin.rules, origin.world),
         }
-        return json.dumps(data | {"type": origin.controller, "agents": 2, _OURS: ours})
+        return json.dumps(
+            data | {"type": origin.controller, "agents": 2, _OURS: ours} | _NO_VEHICLE
+        )
 
     def line(self) -> list[Ancestor]:
         """Return this pair's known ancestors and then itself: the ancestry of a run from it."""
@@ -175,22 +185,31 @@ def load_checkpoint(
     """
     if path in SHIPPED and not Path(path).exists():
         if path != "champion":
+            if seed is not None:
+                raise InputError(f"{path}: is a baseline, and not the champion of seed {seed}")
             origin = Origin(controller=str(path), rules={"base": "default"})
             return Checkpoint({} if path == "random" else braitenberg_pair(), origin)
         path = Path(__file__).with_name("champion.json")
-    path = champion_file(Path(path), "forage", seed)
+    values, pick = champion_values(path := as_path(path), "forage", seed)
     with blame(path):
-        checkpoint = _read_checkpoint(read_json(path))
+        checkpoint = _read_checkpoint(values)
         if seed not in (None, checkpoint.origin.seed):
             raise InputError(f"holds one pair, which is not the champion of seed {seed}")
+    if pick is not None:
+        origin = checkpoint.origin.model_copy(update={"generation": pick.generation})
+        checkpoint = dataclasses.replace(checkpoint, origin=origin)
     return checkpoint.with_controller(controller)
+
+
+def parse_checkpoint(text: str) -> Checkpoint:
+    return _read_checkpoint(parse_json(text))
 
 
 def load_collection(path: str | Path) -> dict[str, Checkpoint]:
     """Read a checkpoint, or a JSON object of them by name, whose brains may be only read-outs."""
-    if Path(path).is_file():
+    if as_path(path).is_file():
         with blame(path):
-            data = read_json(Path(path))
+            data = read_json(as_path(path))
             if data and all(isinstance(v, dict) and _BRAINS[0] in v for v in data.values()):
                 return {name: _read_member(name, member) for name, member in data.items()}
     return {Path(path).stem: load_checkpoint(path)}
@@ -206,7 +225,7 @@ def _read_member(name: str, data: dict[str, Any]) -> Checkpoint:
 
 def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
     """Write a checkpoint file. Of existing files, only one that jaxcoevo wrote is replaced."""
-    path = Path(path)
+    check_outside_run(path := as_path(path))
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file")
     if path.exists() and path.stat().st_size and not _is_export(path):
@@ -229,6 +248,9 @@ def _read_origin(ours: Any) -> Origin:
     check_format(ours)
     values = ours.pop(_VALUES, None)
     origin = parse(Origin, ours, prefix=(_OURS,))
+    if origin.format < 3 and origin.controller != "gru" and origin.seed is not None and values:
+        # It evolved when every controller had the filter and the beacon.
+        values = merge_changes({"network": {"gru_only": False}}, as_table(values))
     rules = merge_changes(changes_in(values or origin.rules, origin.world), as_table(origin.rules))
     return origin.model_copy(update={"rules": rules})
 
@@ -241,7 +263,7 @@ def _read_checkpoint(data: dict[str, Any], read_outs_only: bool = False) -> Chec
             "place for our vehicle, which takes the five actions"
         )
     said = data.pop("type", None)
-    data.pop("agents", None)
+    _check_two_robots(data)
     places = _BRAINS if data.keys() & set(_BRAINS) else ("brain",) * 2
     brains = {place: data.get(place) if place in _BRAINS else data for place in places}
     for place, brain in brains.items():
@@ -261,10 +283,21 @@ def _read_checkpoint(data: dict[str, Any], read_outs_only: bool = False) -> Chec
     return Checkpoint({name: np.stack([brain[name] for brain in read]) for name in parts}, origin)
 
 
+def _check_two_robots(data: dict[str, Any]) -> None:
+    brains, agents = [key for key in data if key.startswith("brain_")], data.pop("agents", 2)
+    data.pop("left_bias", None)
+    if others := sorted({*brains} - {*_BRAINS}):
+        raise InputError(f"has {len(brains)} brains, with {others[0]:.40}; the task has two robots")
+    if agents != 2 and (brains or agents != 1):
+        raise InputError(f"is for {agents!r:.40} agents; the task has two robots")
+
+
 def _read_brain(brain: Any, place: str, shapes: Shapes, parts: Collection[str]) -> Pair:
     if unknown := sorted(brain.keys() - shapes.keys()):
         raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], shapes)}")
-    brain = {"w_res": np.zeros(SHAPES["w_res"])} | brain  # the authors' older files lack it
+    brain = {
+        "w_res": np.zeros(SHAPES["w_res"]).tolist()
+    } | brain  # the authors' older files lack it
     weights = {name: _read_numbers(brain.get(name), f"{place}.{name}") for name in parts}
     for name, values in weights.items():
         if values.shape != shapes[name]:
@@ -275,11 +308,21 @@ def _read_brain(brain: Any, place: str, shapes: Shapes, parts: Collection[str]) 
 def _read_numbers(values: Any, place: str) -> np.ndarray:
     if values is None:
         raise InputError(f"{place} is missing")
+    for cell, value in _cells(values, place):
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise InputError(f"{cell} is {json.dumps(value):.40}, not a number")
+        if not abs(value) <= _MOST_WEIGHT:
+            raise InputError(f"{cell} is {value!s:.40}, not a finite 32-bit number")
     try:
-        with np.errstate(over="ignore"):
-            weights = np.asarray(values, np.float32)
-    except TypeError, ValueError, OverflowError:
+        return np.asarray(values, np.float32)
+    except ValueError:
         raise InputError(f"{place} is not a table of numbers with rows of one length") from None
-    if not np.isfinite(weights).all():
-        raise InputError(f"{place} holds a weight that is not a finite 32-bit number")
-    return weights
+
+
+def _cells(values: Any, place: str) -> Iterator[tuple[str, Any]]:
+    """Yield the cells that may be at fault, each with its place, such as `w_out[3][1]`."""
+    if not isinstance(values, list):
+        yield place, values
+    elif not all(type(value) is float and abs(value) <= _MOST_WEIGHT for value in values):
+        for index, value in enumerate(values):
+            yield from _cells(value, f"{place}[{index}]")

@@ -1,6 +1,7 @@
 """The settings of a foraging run, as a config file or keywords give them."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +14,8 @@ from jaxcoevo.forage.arenas import (
     PAPER_2D_TRAINING,
     PAPER_FIELDS,
     PLANS,
-    load_arena,
+    check_feasible,
+    read_arena,
     self_contained,
 )
 from jaxcoevo.forage.checkpoint import (
@@ -29,13 +31,16 @@ from jaxcoevo.forage.checkpoint import (
 from jaxcoevo.forage.controller import HIDDEN_SIZE, Pair, blank_pair, swap_turns
 from jaxcoevo.forage.controllers import make_controller
 from jaxcoevo.forage.episode import Task, make_task
+from jaxcoevo.forage.feasibility import check_moves
 from jaxcoevo.forage.fitness import COMPONENTS
-from jaxcoevo.forage.own import name_fitness, name_world
+from jaxcoevo.forage.own import fingerprints, name_fitness, name_world
 from jaxcoevo.forage.partners import make_partners
+from jaxcoevo.forage.play import default_tile
 from jaxcoevo.forage.rules import (
     DEFAULT,
     RuleChoice,
     as_table,
+    changes_in,
     is_paper_2d,
     make_rules,
     over_inherited,
@@ -44,8 +49,17 @@ from jaxcoevo.forage.rules import (
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.shaping import make_shaping
 from jaxcoevo.forage.variation import Randomise, shifting
-from jaxcoevo.forage.worlds import make_world
-from jaxcoevo.inputs import Settings, blame, merge_changes, parse, read_toml, set_in
+from jaxcoevo.forage.worlds import WORLDS, make_world
+from jaxcoevo.forage.worlds.robot import HULL_RADIUS
+from jaxcoevo.inputs import (
+    Settings,
+    blame,
+    merge_changes,
+    parse,
+    read_config_file,
+    set_in,
+)
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs.memory import require_memory, size_of
 from jaxcoevo.runs.searches import make_search, settings_of
 from jaxcoevo.runs.settings import OURS, PARTNERS, SHAPINGS, Generations, RunSettings, Tile
@@ -99,6 +113,8 @@ class Plan:
     own_algorithm: Any = None  # a user's evosax object
     own_fitness: Any = None
     own: dict[str, str] = dataclasses.field(default_factory=dict)  # names of a user's objects
+    sources: dict[str, str] = dataclasses.field(default_factory=dict)  # and their fingerprints
+    has_controller_object: bool = False
 
     def make_search(self) -> tuple[Any, Any]:
         """Return the algorithm and its params."""
@@ -120,17 +136,33 @@ class Plan:
         values["rules"] = spell_out(config.rules, config.world)
         values["arenas"] = config.arenas or usual_arenas(config.rules, config.world)
         pairs = [founder.pair for founder in self.founders]
-        return values | {"from": digest(pairs) if pairs else None, "own": self.own}
+        return values | {
+            "from": digest(pairs) if pairs else None,
+            "own": self.own,
+            "sources": self.sources,
+        }
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        """What the record leaves out. A rule that was given carries to other worlds."""
+        return set_in({"rules": self.carried_rules, "tile": self.config.tile})
+
+    @property
+    def carried_rules(self) -> dict[str, Any]:
+        """The rules in one form, however they were given."""
+        rules = self.config.rules
+        table = merge_changes(changes_in(rules, self.config.world), as_table(rules))
+        return json.loads(json.dumps(table, sort_keys=True))
 
     def origin(self, seed: int) -> Origin:
         config = self.config
-        arena = config.arenas[0] if config.arenas else None
+        named = config.arenas != usual_arenas(config.rules, config.world) and config.arenas
         founders, place = self.founders, seed - config.first_seed
         return Origin(
             world=config.world,
             surface=config.surface,
-            rules=config.rules,
-            arena=arena,
+            rules=self.carried_rules,
+            arena=named[0] if named else None,
             seed=seed,
             ancestry=founders[place % len(founders)].line() if founders else [],
             controller=config.controller,
@@ -155,19 +187,20 @@ def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[s
 
     Paths in the file are relative to it.
     """
-    values: dict[str, Any] = {}
+    values = read_config_file(path)
     if path is not None:
-        with blame(path):
-            values = read_toml(Path(path))
+        folder = as_path(path).parent
 
         def beside(name: Any) -> Any:
-            is_file = isinstance(name, str) and name.lower().endswith(".json")
-            return str(Path(path).parent / name) if is_file else name
+            if not isinstance(name, str) or name in PLANS or name in PAPER_FIELDS:
+                return name
+            file = folder / as_path(name)
+            return str(file) if file.suffix or file.exists() else name
 
-        if isinstance(values.get("from"), str) and (
-            values["from"] not in SHIPPED or (Path(path).parent / values["from"]).exists()
+        if isinstance(start := values.get("from"), str) and (
+            start not in SHIPPED or (folder / start).exists()
         ):
-            values["from"] = str(Path(path).parent / values["from"])
+            values["from"] = str(folder / as_path(start))
         stages = values.get("curriculum")
         for table in [values, *(stages if isinstance(stages, list) else [])]:
             if isinstance(table, dict) and isinstance(table.get("arenas"), list):
@@ -178,28 +211,46 @@ def read_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[s
     for table in (values, given):
         if isinstance(table.get("algorithm"), str):
             table["algorithm"] = {"name": table["algorithm"]}
-    if "rules" in given and "rules" in values:
-        given["rules"] = merge_changes(as_table(values["rules"]), as_table(given["rules"]))
-    return merge_changes(values, given)
+    return laid_over(values, given)
+
+
+def laid_over(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge settings, in which a rule set's name stands for a table."""
+    if "rules" in values and "rules" in changes:
+        values, changes = ({**each, "rules": as_table(each["rules"])} for each in (values, changes))
+    return merge_changes(values, changes)
 
 
 def usual_arenas(rules: RuleChoice, world: str) -> list[str]:
     return list(PAPER_2D_TRAINING if is_paper_2d(rules, world) else PLANS)
 
 
-def arena_for(choice: Any, rules: RuleChoice, world: str) -> Arena:
-    """Load an arena, checking that it suits these rules and this world."""
+def arena_for(choice: Any, rules: RuleChoice, world: str, feasible: bool = True) -> Arena:
+    """Load an arena that suits these rules and this world, and where success is `feasible`."""
     if isinstance(choice, str) and choice in PAPER_FIELDS and not is_paper_2d(rules, world):
         raise InputError(f"arena {choice} needs the grid world and the published rules")
-    return load_arena(choice, make_rules(rules, world).arena)
+    values = make_rules(rules, world)
+    arena, sizes = read_arena(choice, values.arena), (HULL_RADIUS, HULL_RADIUS)
+    if feasible:
+        if world == "grid":
+            check_moves(arena, values.grid)
+            sizes = values.grid.obstacle_clearance, values.grid.edge_clearance
+        # A user's own world may have smaller robots, or no solids at all.
+        sizes = sizes if world in WORLDS else (0, 0)
+        check_feasible(choice, arena, values.arena.food_radius, *sizes)
+    return arena
 
 
-def plan_run(values: Mapping[str, Any]) -> Plan:
-    """Check a run's settings and read its files. Only a user's own code is compiled."""
+def plan_run(values: Mapping[str, Any], is_new: bool = True) -> Plan:
+    """Check a run's settings and read its files. Only a user's own code is compiled.
+
+    A run that an earlier release has begun goes on, even if a new one like it would be refused.
+    """
     start, checkpoint, given_population = values.get("from"), None, values.get("population")
-    if isinstance(start, str | Path):
-        checkpoint = load_checkpoint(start)
-        values = _inherit(values, checkpoint.origin)
+    if isinstance(start, str | Path | Checkpoint):
+        checkpoint = start if isinstance(start, Checkpoint) else load_checkpoint(start)
+        start = "the checkpoint" if checkpoint is start else start
+        values = {**_inherit(values, checkpoint.origin), "from": None}
     values, objects, names = _without_objects(values)
     if is_paper_2d(values.get("rules", "default"), values.get("world", "")):
         values = {"population": _PAPER_2D_POPULATION, **values}
@@ -223,8 +274,12 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
     if config.world == "pybullet":
         raise InputError("the pybullet world is for evaluation only; evolve in planar or mjx")
     task = make_task(objects.get("world", config.world), config.rules, config.surface, controller)
-    arenas = _arenas(config, task, config.arenas or usual_arenas(config.rules, config.world))
-    curriculum = [(s.generations, _arenas(config, task, s.arenas)) for s in config.curriculum]
+    arenas = _arenas(
+        config, task, config.arenas or usual_arenas(config.rules, config.world), is_new
+    )
+    curriculum = [
+        (s.generations, _arenas(config, task, s.arenas, is_new)) for s in config.curriculum
+    ]
     if config.randomise.friction and not hasattr(task.world, "surface"):
         raise InputError(f"randomise.friction needs physics; {config.world} has no friction")
     if (
@@ -243,10 +298,24 @@ def plan_run(values: Mapping[str, Any]) -> Plan:
         if config.algorithm.name in SHAPINGS:
             raise InputError("NSGA-II selects on the rules' four components, not on your fitness")
         names["fitness"] = name_fitness(fitness, task, arenas[0])
-    for arena in arenas:
-        check_tile(task, arena, max(config.tile or 0, task.rules.training.episodes))
+    each = task.rules.training.episodes
+    share = -(-config.seeds * config.scored * each // jax.device_count())
+    for arena in [*arenas, *(arena for _, stage in curriculum for arena in stage)]:
+        check_tile(task, arena, max(config.tile or default_tile(task, share), each))
+    sources = fingerprints(set_in({key: objects[key] for key in names} | {"algorithm": own}))
     founders = [] if checkpoint is None else [checkpoint]
-    plan = Plan(config, task, arenas, founders, curriculum, own, fitness, names)
+    plan = Plan(
+        config,
+        task,
+        arenas,
+        founders,
+        curriculum,
+        own,
+        fitness,
+        names,
+        sources,
+        "controller" in objects,
+    )
     if config.algorithm.name not in OURS:
         plan.make_search()  # only evosax can say whether it accepts these settings
     return plan
@@ -256,7 +325,9 @@ def check_tile(task: Task, arena: Arena, episodes: int) -> None:
     """Refuse to play more episodes at once than the memory holds."""
     if episodes > _FEW_EPISODES:
         each = size_of(jax.eval_shape(task.reset, jax.random.key(0), arena, 1))
-        needed = _EPISODE_COPIES * each * episodes * jax.local_device_count()
+        # A CPU's devices share one memory, and an accelerator's each have their own.
+        sharing = jax.local_device_count() if jax.default_backend() == "cpu" else 1
+        needed = _EPISODE_COPIES * each * episodes * sharing
         require_memory(needed, "lower tile, or rules.training.episodes")
 
 
@@ -290,8 +361,14 @@ def check_world_given(origin: Origin, given: Mapping[str, Any]) -> None:
         )
 
 
-def _arenas(config: EvolveConfig, task: Task, choices: list[Any]) -> list[Arena]:
-    arenas = [arena_for(choice, config.rules, config.world) for choice in choices]
+def _arenas(config: EvolveConfig, task: Task, choices: list[Any], is_new: bool) -> list[Arena]:
+    arenas = [arena_for(choice, config.rules, config.world, is_new) for choice in choices]
+    reach = min(float(min(each.floor.half_width, each.floor.half_height)) for each in arenas)
+    if is_new and config.randomise.arena_shift > reach:
+        raise InputError(
+            f"randomise.arena_shift is {config.randomise.arena_shift:g} m, but the walls are "
+            f"{reach:.3g} m from the middle (are the units metres?)"
+        )
     if task.rules.training.episodes < len(arenas):
         raise InputError(f"rules.training.episodes is fewer than the {len(arenas)} arenas")
     return [shifting(arena, config.randomise.arena_shift) for arena in arenas]

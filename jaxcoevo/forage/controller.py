@@ -23,6 +23,7 @@ _FILTER_THRESHOLD = 0.05
 _FILTER_PENALTY = 30.0
 _BEACON_BONUS = 20.0
 _SMALL_MATRIX = 64  # rows
+_READ_OUTS = {"w_out", "b_out", "w_res", "w2", "b2"}  # a GRU's and an MLP's
 
 # Both robots' parameters: each leaf is [2, ...], A then B.
 Pair = dict[str, Any]
@@ -42,7 +43,7 @@ def dot(values: Array, weights: Array) -> Array:
     if jax.default_backend() == "cpu" and len(values) <= _SMALL_MATRIX:
         # For matrices this small, a sum that XLA can fuse is up to twice as fast as its product.
         total = jax.tree.reduce(jnp.add, list(map(jnp.multiply, values, weights, strict=True)))
-        # Behind a conditional it is a kernel of its own, and `grid` is 12% faster than with `stored`.
+        # A conditional makes it a kernel of its own. With `stored`, `grid` is 12% slower.
         return jax.lax.cond(stored(jnp.array(True)), lambda: total, lambda: jnp.zeros_like(total))
     # A GPU's default, reduced precision can flip the argmax.
     return jnp.dot(values, weights, precision=jax.lax.Precision.HIGHEST)
@@ -136,12 +137,16 @@ def as_pair(genome: Pair) -> Pair:
     return jax.tree.map(lambda leaf: leaf.repeat(2 // len(leaf), axis=0), genome)
 
 
+def can_swap_turns(pair: Pair) -> bool:
+    return bool(pair.keys() & _READ_OUTS)
+
+
 def swap_turns(pair: Pair) -> Pair:
     """Exchange the networks' *left* and *right*, which carries a published 2D pair into 3D."""
     order = [Action.FORWARD, Action.RIGHT, Action.LEFT, Action.REVERSE, Action.SIGNAL]
-    if not (read_outs := pair.keys() & {"w_out", "b_out", "w_res", "w2", "b2"}):
+    if not can_swap_turns(pair):
         raise InputError("only a GRU's or an MLP's turns can be swapped")
-    return pair | {name: pair[name][..., order] for name in read_outs}
+    return pair | {name: pair[name][..., order] for name in pair.keys() & _READ_OUTS}
 
 
 def _near_wall(inputs: Array, rules: NetworkRules) -> Array:

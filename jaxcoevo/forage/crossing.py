@@ -14,14 +14,16 @@ from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.analysis.subjects import Subject, load_subjects
 from jaxcoevo.forage.checkpoint import digest
-from jaxcoevo.forage.evaluation import Tests, describe_conditions, plan_tests
+from jaxcoevo.forage.evaluation import Tests, describe_conditions, plan_asked_tests
 from jaxcoevo.forage.many import play_pairs
 from jaxcoevo.inputs import set_in
+from jaxcoevo.paths import as_path
 from jaxcoevo.report import comparisons
 from jaxcoevo.report.figures import panels, plain
 from jaxcoevo.report.page import Page, Section
-from jaxcoevo.report.statistics import mean_of
+from jaxcoevo.report.statistics import PERCENT
 from jaxcoevo.runs.folder import REPORT, Manifest, claim, read_manifest
+from jaxcoevo.runs.growing import stored_manifest
 from jaxcoevo.runs.pages import write_page
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.tables import read_table, write_table
@@ -30,6 +32,7 @@ TABLE = "cross_play.csv"
 MAX_PAIRS = 256  # in a group
 
 _EPISODES = 256
+_SIZES = ("steps", "episodes", "seed")
 
 
 def cross_play(
@@ -43,10 +46,13 @@ def cross_play(
     groups: dict[str, list[Subject]] = {}
     for subject in load_subjects(sources):
         groups.setdefault(subject.group, []).append(subject)
-    if "starts" in (settings := {"episodes": _EPISODES} | set_in(settings)):
+    given = {key: value for key, value in set_in(settings).items() if value is not False}
+    if "starts" in given:
         raise InputError("starts: cross-play draws its own")
-    first = next(iter(groups.values()))[0].checkpoint
-    tests = plan_tests(first, **settings)
+    stored = None if out is None else stored_manifest(as_path(out), "forage", "cross-play")
+    held = {key: stored.config[key] for key in _SIZES} | stored.remembered if stored else {}
+    settings = {"episodes": _EPISODES} | held | given
+    tests = plan_asked_tests(next(iter(groups.values()))[0].checkpoint, settings)
     if tests.task.world.name == "pybullet" or tests.episodes > 100_000:
         raise InputError(
             "cross-play takes at most 100,000 episodes, in a world other than pybullet"
@@ -65,7 +71,9 @@ def cross_play(
         "steps": tests.budgets[-1],
     }
     config |= {"episodes": tests.episodes, "seed": tests.seed}
-    with claim(folder := Path(out), Manifest(kind="cross-play", domain="forage", config=config)):
+    named = {key: value for key, value in settings.items() if isinstance(value, str | bool | dict)}
+    wanted = Manifest(kind="cross-play", domain="forage", config=config, remembered=named)
+    with claim(folder := as_path(out), wanted):
         write_table(folder / TABLE, table := measure())
         write_page(folder / REPORT, cross_play_page([folder]))
     return table
@@ -122,13 +130,11 @@ def cross_play_page(folders: Sequence[Path]) -> Page:
         for name, rows in table.groupby("group", sort=False)
     }
     crossed = {name: _jackknifed(matrix) for name, matrix in matrices.items()}
-    rows = [
-        [
-            name,
-            *(f"{mean_of(v):.1f}" for v in (np.diag(m), crossed[name], crossed[name] - np.diag(m))),
-        ]
-        for name, m in matrices.items()
-    ]
+    scale, rows = comparisons.Scale(PERCENT, config["episodes"]), []
+    for name, matrix in matrices.items():
+        own, others = np.diag(matrix), crossed[name]
+        found = scale.mean(own), scale.mean(others), scale.paired(others, own)
+        rows.append([name, *(f"{estimate:.1f}" for estimate in found)])
     summary = [
         f"Success is the percentage of {config['episodes']:,} episodes in which both robots arrive "
         f"within {config['steps']:,} steps ({config['conditions']}).",
@@ -139,7 +145,7 @@ def cross_play_page(folders: Sequence[Path]) -> Page:
         *(
             f"With other runs' partners, {found.words('.1f')}"
             for found in comparisons.differences(
-                crossed, [*itertools.combinations(crossed, 2)], paired=False
+                crossed, [*itertools.combinations(crossed, 2)], paired=False, scale=scale
             )
         ),
     ]

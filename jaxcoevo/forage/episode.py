@@ -118,6 +118,11 @@ class Task(struct.PyTreeNode):
         rules = self.rules.network
         outputs: Any = self.controller.apply({"params": brain}, memory, inputs, rules)
         memory, logits = outputs
+        if not isinstance(self.controller, GRUController):
+            applies = jnp.logical_not(rules.gru_only)
+            rules = rules.replace(
+                social_filter=rules.social_filter & applies, beacon=rules.beacon & applies
+            )
         return memory.astype(jnp.float32), choose(logits, inputs, rules)
 
     def reset(

@@ -12,24 +12,35 @@ from pydantic import Field, StrictBool
 
 from jaxcoevo.arrays import stack
 from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION
-from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
+from jaxcoevo.forage.checkpoint import Checkpoint, Origin, load_checkpoint
 from jaxcoevo.forage.config import arena_for, check_tile, check_world_given
-from jaxcoevo.forage.controller import Pair, swap_turns
+from jaxcoevo.forage.controller import Pair, can_swap_turns, swap_turns
 from jaxcoevo.forage.episode import Outcome, Task, make_task
 from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.play import Trajectory, default_tile, keys_at, record, rollout
-from jaxcoevo.forage.rules import MAX_STEPS, as_table, changes_in, is_paper_2d, over_inherited
-from jaxcoevo.forage.scene import Arena
+from jaxcoevo.forage.rules import (
+    MAX_STEPS,
+    as_table,
+    changes_in,
+    is_mirrored,
+    is_paper_2d,
+    make_rules,
+    over_inherited,
+    spell_out,
+)
+from jaxcoevo.forage.scene import Arena, surveyed
 from jaxcoevo.forage.starts import load_starts
-from jaxcoevo.inputs import Count, Index, Settings, parse, set_in
+from jaxcoevo.forage.unread import unread_in_tests
+from jaxcoevo.forage.worlds import SLOW_WORLDS
+from jaxcoevo.inputs import Count, Index, Settings, flatten, parse, set_in
 from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import flatten
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.settings import Tile
+from jaxcoevo.runs.unread import Unread, refuse_unread
 lazy from jaxcoevo.runs.processes import map_in_processes
 
 MAX_EPISODES = 10_000_000
-SLOW_WORLDS = ("mjx", "pybullet")
+CROSSED = "left and right exchanged from where it evolved"
 
 Steps = Annotated[Count, Field(le=MAX_STEPS)]
 Episodes = Annotated[Count, Field(le=MAX_EPISODES)]
@@ -65,6 +76,16 @@ class Evaluation:
     conditions: dict[str, Any]
     budgets: list[int]
     outcome: Outcome
+    _mirror: Tests | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    @functools.cached_property
+    def mirrored(self) -> Evaluation | None:
+        """The same episodes with `swap_turns` the other way, played when first asked for.
+
+        It is None unless the pair may have evolved where left and right are exchanged.
+        """
+        tests = self._mirror
+        return tests and Evaluation(tests.conditions, tests.budgets, tests.play())
 
     @property
     def success(self) -> dict[int, list[float]]:
@@ -89,12 +110,14 @@ class Evaluation:
             name: float(values[finite].mean(dtype=float)) if finite.any() else None
             for name, values in vars(self.outcome.fitness).items()
         }
+        other = self.mirrored and self.mirrored.summary()
         return self.conditions | {
             "success": {str(steps): shares for steps, shares in self.success.items()},
             "stalled": self.stalled,
             "fitness": fitness,
             "non_finite_episodes": self.non_finite,
             "steps_played": int(self.outcome.steps.sum()),
+            "mirrored": other and {key: other[key] for key in ("swap_turns", "success", "stalled")},
         }
 
 
@@ -111,6 +134,7 @@ class Tests:
     budgets: list[int]  # in rising order
     tile: int | None
     conditions: dict[str, Any]
+    unread: Unread
 
     def play(self, progress: bool = False) -> Outcome:
         """Play them on every local device. The outcome's leaves are NumPy arrays."""
@@ -135,7 +159,7 @@ class Tests:
             blocks = (self._block(np.array([first]), 1, 1) for first in range(self.episodes))
             return map_in_processes(functools.partial(_play_block, tile=1), blocks)
         devices = jax.local_devices()
-        tile = self.tile or default_tile(self.task, -(-self.episodes // len(devices)))
+        tile = self.tile or _usual_tile(self.task, self.episodes)
         size = _QUEUED_TILES * tile
         # Every queue gets an equal share, so that the devices finish together.
         queues = -(-self.episodes // (size * len(devices))) * len(devices)
@@ -152,6 +176,10 @@ class Tests:
         steps, index = np.where(real, self.budgets[-1], 0).ravel(), index.ravel()
         starts = jax.tree.map(lambda leaf: leaf[index % len(leaf)], self.starts)
         return self.task, self.pair, self.arena, self.seed, index, steps, starts
+
+
+def _usual_tile(task: Task, episodes: int) -> int:
+    return default_tile(task, -(-episodes // jax.local_device_count()))
 
 
 def _play_block(block: tuple[Any, ...], tile: int, devices: Any = None) -> Outcome:
@@ -181,14 +209,43 @@ def evaluate(
     checkpoint: Checkpoint | str | Path, *, progress: bool = False, **settings: Any
 ) -> Evaluation:
     """Play test episodes on every local device. `settings` are those of `EvaluateSettings`."""
-    tests = plan_tests(checkpoint, **settings)
-    return Evaluation(tests.conditions, tests.budgets, tests.play(progress))
+    checkpoint = _loaded(checkpoint)
+    tests, mirror = plan_asked_tests(checkpoint, settings), None
+    if may_cross(checkpoint.origin, tests.task) and can_swap_turns(checkpoint.pair):
+        mirror = plan_tests(checkpoint, **settings | {"swap_turns": not settings.get("swap_turns")})
+    return Evaluation(tests.conditions, tests.budgets, tests.play(progress), mirror)
+
+
+def may_cross(origin: Origin, task: Task) -> bool:
+    """Whether left and right differ between `task` and the world in which a pair evolved.
+
+    A bare file does not say which that was, so it may be either.
+    """
+    homes = ["grid", "planar"] if origin.seed is None else [origin.world]
+    here = is_mirrored(task.rules, task.world.name)
+    return any(is_mirrored(make_rules(origin.rules, home), home) != here for home in homes)
+
+
+def plan_asked_tests(checkpoint: Checkpoint | str | Path, settings: Mapping[str, Any]) -> Tests:
+    """`plan_tests` for settings that a user gave, each of which must be read."""
+    tests = plan_tests(checkpoint := _loaded(checkpoint), **settings)
+    refuse_unread_in(checkpoint.origin, settings, [tests])
+    return tests
+
+
+def refuse_unread_in(origin: Origin, settings: Mapping[str, Any], tests: list[Tests]) -> None:
+    held = {"surface": origin.surface, "rules": spell_out(origin.rules, origin.world)}
+    given = set_in({key: settings.get(key) for key in held})
+    refuse_unread(given, [each.unread for each in tests], held)
+
+
+def _loaded(checkpoint: Checkpoint | str | Path) -> Checkpoint:
+    return checkpoint if isinstance(checkpoint, Checkpoint) else load_checkpoint(checkpoint)
 
 
 def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
     """Check `evaluate`'s settings and read its files. Nothing is compiled."""
-    if not isinstance(checkpoint, Checkpoint):
-        checkpoint = load_checkpoint(checkpoint)
+    checkpoint = _loaded(checkpoint)
     origin = checkpoint.origin
     inherited = origin.model_dump(include={"world", "surface", "arena"})
     given = set_in(settings)
@@ -200,6 +257,7 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
 
     network = checkpoint.with_controller(chosen.controller).network()
     task = make_task(chosen.world, chosen.rules, chosen.surface, network)
+    unread = unread_in_tests(task, not isinstance(chosen.world, str), chosen.starts is not None)
     chosen = chosen.model_copy(update={"world": task.world.name})
     if chosen.mute:
         task = task.change(senses={"muted": True})
@@ -207,14 +265,14 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
         PAPER_2D_EVALUATION if is_paper_2d(chosen.rules, chosen.world) else "random_obstacles"
     )
     arena_choice = usual_arena if chosen.arena is None else chosen.arena
-    arena = arena_for(arena_choice, chosen.rules, chosen.world)
-    check_tile(task, arena, chosen.tile or 0)
+    arena = surveyed(arena_for(arena_choice, chosen.rules, chosen.world))
     starts = load_starts(chosen.starts, arena) if chosen.starts else None
     pair = swap_turns(checkpoint.pair) if chosen.swap_turns else checkpoint.pair
     usual_budgets = _GRID_BUDGETS if task.world.steps_per_decision == 1 else _PHYSICS_BUDGETS
     budgets = sorted(set(chosen.steps or usual_budgets))
     usual_episodes = _SLOW_EPISODES if chosen.world in SLOW_WORLDS else _EPISODES
     episodes = chosen.episodes or (usual_episodes if starts is None else len(starts.x))
+    check_tile(task, arena, chosen.tile or _usual_tile(task, episodes))
 
     conditions = {
         "world": chosen.world,
@@ -223,12 +281,23 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
         "surface": chosen.surface if hasattr(task.world, "surface") else None,
         "muted": bool(task.rules.senses.muted),
         "swap_turns": chosen.swap_turns,
+        "crossed": origin.seed is not None and may_cross(origin, task) != chosen.swap_turns,
         "champion": origin.seed,
+        "generation": origin.generation,
         "episodes": episodes,
         "seed": chosen.seed,
         "devices": describe_devices(),
     }
-    return Tests(task, pair, arena, starts, chosen.seed, episodes, budgets, chosen.tile, conditions)
+    return Tests(
+        task, pair, arena, starts, chosen.seed, episodes, budgets, chosen.tile, conditions, unread
+    )
+
+
+def describe_champion(conditions: Mapping[str, Any]) -> str:
+    """Say which of a run's champions was taken, if the pair is one."""
+    seed, generation = conditions["champion"], conditions["generation"]
+    when = "" if generation is None else f" at generation {generation:,}"
+    return "" if seed is None else f"the champion of seed {seed}{when}"
 
 
 def describe_conditions(conditions: Mapping[str, Any], ignored: Collection[str] = ()) -> str:
@@ -241,6 +310,7 @@ def describe_conditions(conditions: Mapping[str, Any], ignored: Collection[str] 
         conditions["surface"],
     ]
     parts += [f"{key} = {value}" for key, value in flatten(rules)]
+    parts.append(CROSSED * conditions["crossed"])
     return ", ".join(part for part in parts if part)
 
 

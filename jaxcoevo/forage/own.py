@@ -1,11 +1,11 @@
 """Names for a user's own objects, which a file cannot hold.
 
-A run records them, and so can tell whether it is given the same objects again. Code is known by
-what it returns for fixed inputs, since its text and its compiled form change without its meaning.
+A run knows them again by their fingerprints. A checkpoint knows its controller by what it returns
+for fixed inputs, so that weights outlive a tidying of its code. Runs of format 2 knew all so.
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -16,9 +16,46 @@ from jaxcoevo.forage.controller import INPUTS
 from jaxcoevo.forage.episode import Task
 from jaxcoevo.forage.rules import DEFAULT
 from jaxcoevo.forage.scene import Arena
-from jaxcoevo.inputs import digest_of
+from jaxcoevo.forage.worlds import make_world
+from jaxcoevo.inputs import are_alike, digest_of
+from jaxcoevo.runs.fingerprints import fingerprint
+
+OBJECT_KEYS = ("own", "sources")  # of a run's config, which `check_same_objects` compares
 
 _PROBES = 16
+
+
+def fingerprints(objects: Mapping[str, Any]) -> dict[str, str]:
+    """Of a world, a controller, a fitness or an algorithm, by those keys."""
+    physical = [
+        make_world(name) for name in ("planar", "mjx") if _extends(objects.get("world"), name)
+    ]
+    return {
+        key: fingerprint(getattr(value, "module", value), physical)
+        for key, value in objects.items()
+    }
+
+
+def check_same_objects(stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Refuse to resume the run whose config is `stored` with other objects."""
+    was, names = stored.get("own", {}), now.get("own", {})
+    for key in was | names | stored.get("sources", {}):
+        if stored.get("sources"):
+            is_same = stored["sources"].get(key) == now.get("sources", {}).get(key)
+        else:
+            is_same = are_alike(was.get(key), names.get(key))
+        if not is_same:
+            usual = "of your own" if key == "algorithm" else "that ships"
+            old, new = (each[key].split()[0] if key in each else usual for each in (was, names))
+            fault = "whose code or values have changed" if old == new else f"not the {key} {new}"
+            raise InputError(
+                f"was made with the {key} {old}, {fault}; pass the same to resume "
+                "it, or choose a new folder"
+            )
+
+
+def _extends(world: Any, name: str) -> bool:
+    return any(vars(kind).get("name") == name for kind in type(world).__mro__)
 
 
 def name_world(world: Any) -> str:

@@ -15,7 +15,7 @@ from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.forage.controller import Pair
 from jaxcoevo.forage.episode import Episode, Outcome, Task
 from jaxcoevo.forage.geometry import Pose
-from jaxcoevo.forage.scene import Arena, Scene
+from jaxcoevo.forage.scene import Arena, Scene, surveyed
 from jaxcoevo.runs.tiles import map_tiles
 
 _ACCELERATOR_TILE_FACTOR = 1024
@@ -92,16 +92,21 @@ def rollout(
     """
     budgets = jnp.broadcast_to(jnp.asarray(steps, jnp.int32), (len(keys),))
     each = -(-len(keys) // len(devices or [None]))
-    match = _Match(task, pair, arena, lanes=tile or default_tile(task, each))
+    match = _Match(task, pair, surveyed(arena), lanes=tile or default_tile(task, each))
     return map_tiles(_play_queue, match, (keys, budgets, starts), each, devices)
 
 
-@partial(jax.jit, static_argnames="steps")
 def record(
     task: Task, pair: Pair, arena: Arena, key: Array, steps: int, start: Pose | None = None
 ) -> Trajectory:
     """Play one episode and keep its course. `vmap` it for several."""
+    return _record(task, pair, surveyed(arena), key, steps, start)
 
+
+@partial(jax.jit, static_argnames="steps")
+def _record(
+    task: Task, pair: Pair, arena: Arena, key: Array, steps: int, start: Pose | None
+) -> Trajectory:
     def decide(carry: tuple[Array, Episode], _: None) -> tuple[Any, Any]:
         memory, episode = carry
         thought, choice = task.think(pair, memory, episode.inputs)

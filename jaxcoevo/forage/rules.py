@@ -60,6 +60,7 @@ class NetworkRules(_Section):
     social_filter: StrictBool = False
     beacon: StrictBool = False
     beacon_odour: Probability = 0.85
+    gru_only: StrictBool = False  # the filter and the beacon leave other controllers alone
 
 
 class InstinctRules(_Section):
@@ -203,7 +204,13 @@ PUBLISHED_2D = PUBLISHED_3D.change(
         "odour_range": 5 * PIXEL,
         "signal_length": 180 * PIXEL,
     },
-    network={"social_boost": 1.0, "social_filter": True, "beacon": True, "beacon_odour": 0.32},
+    network={
+        "social_boost": 1.0,
+        "social_filter": True,
+        "beacon": True,
+        "beacon_odour": 0.32,
+        "gru_only": True,
+    },
     # The paper's assist asks for a move under 0.5 px. Moves are 0, 6 or 8 px, so that is a stall.
     instincts={
         "recruit_probability": 0.7,
@@ -274,6 +281,11 @@ def base_of(choice: RuleChoice) -> str:
 def is_paper_2d(choice: RuleChoice, world: str) -> bool:
     """Whether this is the paper's 2D set-up, which has its own rules, arenas and population."""
     return base_of(choice) == "published" and world == "grid"
+
+
+def is_mirrored(rules: Rules, world: str) -> bool:
+    """Whether *left* lowers the yaw, as it does in the paper's 2D world."""
+    return world == "grid" and bool(rules.grid.left_turn_degrees < 0)
 
 
 def make_rules(choice: RuleChoice = "default", world: str = "planar") -> Rules:

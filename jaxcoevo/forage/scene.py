@@ -14,6 +14,12 @@ from jaxcoevo.forage.geometry import Box, Pose, length
 from jaxcoevo.forage.rules import ArenaRules
 
 MAX_DRAWS = 1000
+# With this share of the start region free, 1,000 draws fail once in 600 million episodes.
+LEAST_START_SHARE = 0.02
+START_SAMPLES = 64  # along each axis
+REACH = (
+    0.06  # m from a robot's centre: its wheels' corners, and the most that it moves in a decision
+)
 _FAR_AWAY = 1e4  # where padding obstacles stand
 
 
@@ -42,6 +48,8 @@ class Arena(struct.PyTreeNode):
     start_keep_out: Box
     # Where a robot goes after MAX_DRAWS failures. NaN makes the episode non-finite, and counted.
     start_fallback: Array  # [2], x and y
+    # Known never to have three solids within a robot's reach. Only `surveyed` sets it.
+    sparse: bool = struct.field(pytree_node=False, default=False)
 
 
 class Scene(struct.PyTreeNode):
@@ -52,6 +60,7 @@ class Scene(struct.PyTreeNode):
     food_x: Array
     food_y: Array
     food_radius: Array
+    sparse: bool = struct.field(pytree_node=False, default=False)  # as an arena is
 
     def at_food(self, x: Array, y: Array) -> Array:
         return (x - self.food_x) ** 2 + (y - self.food_y) ** 2 < self.food_radius**2
@@ -60,15 +69,39 @@ class Scene(struct.PyTreeNode):
         return length(pose.x - self.food_x, pose.y - self.food_y)
 
 
+def surveyed[T: (Arena, Scene)](place: T) -> T:
+    """Mark an arena or a scene as sparse if it is, so that physics compiles only its quick path.
+
+    One that is being traced cannot be looked at, and keeps the mark that it has.
+    """
+    floor, boxes, jitter = parts = place.floor, place.obstacles, getattr(place, "jitter", 0.0)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(parts)):
+        return place
+    floor, boxes, jitter = jax.tree.map(np.asarray, parts)
+    # Rectangles that overlap in pairs share a point, so it is enough to look for three such.
+    meet = np.ones((len(boxes.x) + 4,) * 2, bool)
+    axes = (
+        (floor.x, floor.half_width, boxes.x, boxes.half_width, (-1, 1, 0, 0)),
+        (floor.y, floor.half_height, boxes.y, boxes.half_height, (0, 0, -1, 1)),
+    )
+    for middle, half, centres, halves, sides in axes:
+        centres = np.append(centres, middle + np.multiply(sides, half + _FAR_AWAY / 4))
+        halves = np.append(halves + jitter, [_FAR_AWAY / 4] * 4)
+        meet &= abs(centres - centres[:, None]) < halves + halves[:, None] + 2 * REACH
+    links = np.float32(meet & ~np.eye(len(meet), dtype=bool))
+    return place.replace(sparse=not (links @ links * links).any())
+
+
 def stack_arenas(arenas: Sequence[Arena]) -> Arena:
     """Stack arenas on a leading axis, padding the emptier ones with far-away obstacles."""
     most = max(len(arena.obstacles.x) for arena in arenas)
+    sparse = all(surveyed(arena).sparse for arena in arenas)
 
     def pad(arena: Arena) -> Arena:
         missing = (0, most - len(arena.obstacles.x))
         boxes = jax.tree.map(lambda leaf: np.pad(leaf, missing), arena.obstacles)
         far = np.pad(arena.obstacles.x, missing, constant_values=_FAR_AWAY)
-        return arena.replace(obstacles=boxes.replace(x=far))
+        return arena.replace(obstacles=boxes.replace(x=far), sparse=sparse)
 
     return stack(map(pad, arenas))
 
@@ -83,6 +116,14 @@ def may_start(arena: Arena, area: StartArea, scene: Scene, x: Any, y: Any) -> An
     return in_range & ~blocked.any(axis=-1) & ~arena.start_keep_out.contains(x, y)
 
 
+def sample_starts(arena: Arena, area: StartArea) -> np.ndarray:
+    """The points of a lattice over `area` at which a robot may start, as x + iy."""
+    region, food, steps = area.region, arena.food_region, np.linspace(-1, 1, START_SAMPLES)
+    x, y = np.meshgrid(region.x + steps * region.half_width, region.y + steps * region.half_height)
+    scene = Scene(arena.floor, arena.obstacles, food.x, food.y, food.half_width)
+    return (x + 1j * y)[np.asarray(may_start(arena, area, scene, x, y))]
+
+
 def draw_scene(key: Array, arena: Arena, rules: ArenaRules) -> Scene:
     """Place the obstacles and the food."""
     key_jitter, key_food = jax.random.split(key)
@@ -94,7 +135,8 @@ def draw_scene(key: Array, arena: Arena, rules: ArenaRules) -> Scene:
         arena.food_region,
         lambda x, y: (boxes.squared_distance(x, y) >= arena.food_clearance**2).all(),
     )
-    return Scene(arena.floor, boxes, food_x, food_y, jnp.asarray(rules.food_radius, jnp.float32))
+    radius = jnp.asarray(rules.food_radius, jnp.float32)
+    return Scene(arena.floor, boxes, food_x, food_y, radius, surveyed(arena).sparse)
 
 
 def draw_starts(key: Array, arena: Arena, scene: Scene, rules: ArenaRules) -> Pose:

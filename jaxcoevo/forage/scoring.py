@@ -53,7 +53,7 @@ class PopulationScorer(struct.PyTreeNode):
         tile = self.members_per_tile(seeds, population)
         # No tile straddles two seeds, so a member's place in its tile is the same in any company.
         padded = population + -population % min(tile, population)
-        members = _list_members(pairs, trial.keys, self.task.rules.training.shared_episodes, padded)
+        members = _list_members(pairs, trial, self.task.rules.training.shared_episodes, padded)
         shared = self.replace(tile=None, devices=None), trial.generation, trial.training
         scores = map_tiles_over_hosts(_score_tile, shared, members, tile, self.devices)
         return jax.tree.map(
@@ -87,11 +87,13 @@ def make_scorer(
 
 
 @partial(jax.jit, static_argnames="padded")
-def _list_members(pairs: Pair, keys: Array, shared: Array, padded: int) -> tuple[Pair, Array]:
+def _list_members(pairs: Pair, trial: Trial, shared: Array, padded: int) -> tuple[Pair, Array]:
     """Return every seed's members in one list, [seeds × padded], and their episodes' keys."""
     member = jnp.minimum(jnp.arange(padded), jax.tree.leaves(pairs)[0].shape[1] - 1)
-    fold = jax.vmap(jax.vmap(jax.random.fold_in, (None, 0)), (0, None))
-    keys = fold(keys, jnp.where(shared, 0, member))
+    sets = jnp.where(shared, 0, member)
+    sets = sets if trial.episode_sets is None else trial.episode_sets[:, member]
+    fold = jax.vmap(jax.vmap(jax.random.fold_in, (None, 0)))
+    keys = fold(trial.keys, jnp.broadcast_to(sets, (len(trial.keys), padded)))
     pairs = jax.tree.map(lambda leaf: leaf[:, member], pairs)
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), (pairs, keys))
 

@@ -11,6 +11,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.inputs import blame
+from jaxcoevo.paths import as_path
 
 COLUMNS = ("x_a", "y_a", "yaw_a", "x_b", "y_b", "yaw_b")
 _MOST_YAW = 4 * math.pi
@@ -19,7 +20,7 @@ _MOST_YAW = 4 * math.pi
 def load_starts(path: str | Path, arena: Arena) -> Pose:
     """Read the columns x_a, y_a, yaw_a, x_b, y_b and yaw_b, by name. Leaves are [rows, 2]."""
     with blame(path):
-        lines, rows = read_columns(Path(path), COLUMNS)
+        lines, rows = read_columns(as_path(path), COLUMNS)
         columns: Any = np.array(rows, np.float32).reshape(-1, 2, 3).transpose(2, 0, 1)
         x, y, yaw = columns
         faults = {

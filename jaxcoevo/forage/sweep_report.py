@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jaxcoevo.report.comparisons import Scale
 from jaxcoevo.report.figures import COLOURS, panels
 from jaxcoevo.report.page import Page, Section
-from jaxcoevo.report.statistics import mean_of
+from jaxcoevo.report.statistics import PERCENT
 from jaxcoevo.runs.merging import merged_manifest, merged_table, one_group
 from jaxcoevo.runs.summary import settings_section
 from jaxcoevo.runs.sweeps import SWEEP_TABLE
@@ -28,25 +29,26 @@ def sweep_page(folders: Sequence[Path]) -> Page:
         f"{_at_largest_budget(table).non_finite_episodes.sum()} in all were not finite."
     ]
     method = "Means over seeds, with 95% intervals. Each faint dot is one seed's champion."
-    figure, means = sweep_figure(table, config["varied"]), sweep_means(table, config["varied"])
+    shown = table, config["varied"], config["test_episodes"]
+    figure, means = sweep_figure(*shown), sweep_means(*shown)
     sections = [Section("Success", [method], means, figure), settings_section({"Sweep": manifest})]
     return Page("Sweep", summary, sections)
 
 
-def sweep_means(table: pd.DataFrame, varied: list[str]) -> pd.DataFrame:
+def sweep_means(table: pd.DataFrame, varied: list[str], episodes: int) -> pd.DataFrame:
     """Each point's success at the largest test budget, in words."""
-    points = _at_largest_budget(table).groupby(varied, sort=False)
+    points, scale = _at_largest_budget(table).groupby(varied, sort=False), Scale(PERCENT, episodes)
     columns = {
-        _title(table, robot): points[f"success_{robot}"].agg(lambda s: f"{mean_of(100 * s):.1f}")
+        _title(table, robot): points[f"success_{robot}"].agg(lambda s: f"{scale.mean(100 * s):.1f}")
         for robot in "ab"
     }
     return pd.DataFrame(columns).reset_index().astype(str)
 
 
-def sweep_figure(table: pd.DataFrame, varied: list[str]) -> Figure:
+def sweep_figure(table: pd.DataFrame, varied: list[str], episodes: int) -> Figure:
     """Draw success against the first setting, with a line for each combination of the others."""
     table, (first, *others) = _at_largest_budget(table), varied
-    values = np.sort(table[first].unique())
+    values, scale = np.sort(table[first].unique()), Scale(PERCENT, episodes)
     # Values are evenly spaced, which suits words, flags and geometric series alike.
     table = table.assign(place=np.searchsorted(values, table[first]))
     lines = list(table.groupby(others, sort=False)) if others else [((), table)]
@@ -56,12 +58,17 @@ def sweep_figure(table: pd.DataFrame, varied: list[str]) -> Figure:
             shade, colour = divmod(index, len(COLOURS))
             x = rows.place + 0.3 * ((index + 0.5) / len(lines) - 0.5)
             success = 100 * rows[f"success_{robot}"]
-            means = {place: mean_of(seeds) for place, seeds in success.groupby(x)}
+            means = {place: scale.mean(seeds) for place, seeds in success.groupby(x)}
             panel.plot(x, success, ".", color=COLOURS[colour], alpha=0.3)
             panel.errorbar(
                 list(means),
                 [mean.value for mean in means.values()],
-                [mean.interval[1] - mean.value if mean.interval else 0 for mean in means.values()],
+                np.transpose(
+                    [
+                        np.abs(np.subtract(m.interval or [m.value] * 2, m.value))
+                        for m in means.values()
+                    ]
+                ),
                 color=COLOURS[colour],
                 marker=_MARKERS[shade % len(_MARKERS)],
                 label=", ".join(f"{k} = {v}" for k, v in zip(others, combination, strict=True)),

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,20 +16,27 @@ from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
-from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
+from jaxcoevo.forage.config import IMPLIED, Plan, laid_over, plan_run, read_config
 from jaxcoevo.forage.controller import blank_pair
 from jaxcoevo.forage.evaluation import Steps, Tests, plan_tests
 from jaxcoevo.forage.many import play_pairs
-from jaxcoevo.forage.rules import DEFAULT, as_table
+from jaxcoevo.forage.own import OBJECT_KEYS, check_same_objects
+from jaxcoevo.forage.resuming import over_stored, with_founder
+from jaxcoevo.forage.rules import DEFAULT
 from jaxcoevo.forage.sweep_report import sweep_figure, sweep_page
 from jaxcoevo.forage.training import run_plan
-from jaxcoevo.inputs import Count, Settings, blame, blame_config, parse
+from jaxcoevo.forage.unread import unread_in_training
+from jaxcoevo.inputs import Count, Settings, blame, blame_config, flatten, nested, parse
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs import hosts
-from jaxcoevo.runs.folder import REPORT, Manifest, claim, flatten, write_manifest, write_whole
+from jaxcoevo.runs.folder import FOUNDER, REPORT, Manifest, write_whole
+from jaxcoevo.runs.growing import growing_folder, stored_manifest
+from jaxcoevo.runs.pages import as_png
 from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings import AlgorithmSettings, GASettings
-from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE, Point, grid_points, nested, point_name
+from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE, Point, grid_points, point_name
 from jaxcoevo.runs.tables import champion_path, read_table, write_table
+from jaxcoevo.runs.unread import refuse_unread
 
 _VARIABLE = [
     "generations",
@@ -37,7 +44,11 @@ _VARIABLE = [
     "surface",
     "champion_rounds",
     *(f"ga.{name}" for name in GASettings.model_fields),
-    *(f"algorithm.{name}" for name in AlgorithmSettings.model_fields if name != "params"),
+    *(
+        f"algorithm.{name}"
+        for name in AlgorithmSettings.model_fields
+        if name not in ("params", "version")
+    ),
     "randomise.arena_shift",
     *(f"nsga2.{name}" for name in ("crowding", "averaging", "raising")),
     "partners",
@@ -48,6 +59,7 @@ _VARIABLE = [
     *dict(flatten(dataclasses.asdict(DEFAULT), "rules.")),
 ]
 _SEEDS = 4
+_GROWING = {"generations", "seeds", "test_arena", "test_steps", "test_episodes", "values"}
 
 
 class SweepSettings(Settings):
@@ -66,10 +78,11 @@ class Sweep:
     folder: Path
     table: pd.DataFrame  # a row for each point, seed and test budget
     varied: list[str]  # the columns that name a point
+    episodes: int  # that each champion was tested on
 
     @property
     def figure(self) -> Figure:
-        return sweep_figure(self.table, self.varied)
+        return sweep_figure(self.table, self.varied, self.episodes)
 
 
 def sweep(
@@ -86,20 +99,22 @@ def sweep(
     `vary` maps dotted config keys to lists of values. The other `settings` are `evolve`'s, and
     `test_arena`, `test_steps` and `test_episodes`.
     """
-    folder, values = Path(out), read_config(config, {"from": checkpoint} | settings)
-    own = {key: values.pop(key) for key in SweepSettings.model_fields if key in values}
-    if isinstance(own.get("test_steps"), int):
-        own["test_steps"] = [own["test_steps"]]
-    with blame_config(config, settings):
+    folder, given = as_path(out), read_config(config, {"from": checkpoint} | settings)
+    if isinstance(given.get("test_steps"), int):
+        given["test_steps"] = [given["test_steps"]]
+    stored = stored_manifest(folder, "forage", "sweep")
+    varied_here = vary if isinstance(vary := settings.get("vary"), Mapping) else {}
+    with blame_config(config, settings | dict(flatten(varied_here))):
+        values = {"seeds": _SEEDS} | given if stored is None else _over(stored, folder, given)
+        own = {key: values.pop(key) for key in SweepSettings.model_fields if key in values}
         chosen = parse(SweepSettings, own)
-        points = _plan_points({"seeds": _SEEDS} | values, chosen.vary)
+        points = _plan_points(values, chosen.vary, folder)
+        _refuse_unread(given, points, stored)
     tests = [_plan_tests(plan, chosen) for _, plan in points]
     wanted, varied = _manifest(points, chosen), list(points[0][0])
 
-    # Each run folder guards its own settings, so a sweep may gain values, seeds or generations.
-    may_change = {"generations", "seeds", "test_arena", "test_steps", "test_episodes", "values"}
     leads, tables = hosts.is_leader(), []
-    with claim(folder, wanted, may_change, IMPLIED) if leads else contextlib.nullcontext():
+    with _holding(folder, wanted) if leads else contextlib.nullcontext():
         for number, ((point, plan), test) in enumerate(zip(points, tests, strict=True), start=1):
             label = f"{number}/{len(points)} Evolving"
             run = run_plan(plan, folder / point_name(point), Watch(progress, callback), label)
@@ -108,33 +123,74 @@ def sweep(
                 tables.append(pd.DataFrame(point | dict(results)))
         if leads:
             write_table(folder / SWEEP_TABLE, pd.concat(tables))
-            write_manifest(folder, wanted)
-            sweep_figure(read_table(folder / SWEEP_TABLE), varied).savefig(folder / SWEEP_PLOT)
-            write_whole(folder / REPORT, sweep_page([folder]).html())
-    text = hosts.text_from_leader((folder / SWEEP_TABLE).read_text("utf-8") if leads else "")
-    return Sweep(folder, pd.read_csv(io.StringIO(text)), varied)
+    episodes, text = chosen.test_episodes, ""
+    if leads:
+        plot = sweep_figure(read_table(folder / SWEEP_TABLE), varied, episodes)
+        write_whole(folder / SWEEP_PLOT, as_png(plot))
+        write_whole(folder / REPORT, sweep_page([folder]).html())
+        text = (folder / SWEEP_TABLE).read_text("utf-8")
+    return Sweep(folder, pd.read_csv(io.StringIO(hosts.text_from_leader(text))), varied, episodes)
 
 
-def _plan_points(values: dict[str, Any], vary: Any) -> list[tuple[Point, Plan]]:
+def _over(stored: Manifest, folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """Lay `given` over a stored sweep's settings."""
+    config, axes = dict(stored.config), _axes(stored)
+    del config["varied"], config["values"]
+    (config["test_arena"],) = config["test_arena"] or [None]
+    # As its first point has them, since what is varied decides what the others' defaults are.
+    shared = nested({key: values[0] for key, values in axes.items()} | config)
+    with blame(folder):
+        values = over_stored(shared, stored.remembered, given)
+    values["vary"] = (
+        axes | dict(flatten(vary)) if isinstance(vary := given.get("vary", {}), Mapping) else vary
+    )
+    return with_founder(next(folder.glob(f"*/{FOUNDER}"), None), values)
+
+
+def _axes(manifest: Manifest) -> dict[str, list[Any]]:
+    return dict(zip(manifest.config["varied"], manifest.config["values"], strict=True))
+
+
+def _plan_points(
+    values: dict[str, Any], vary: Any, folder: Path | None = None
+) -> list[tuple[Point, Plan]]:
     """Check every point before any is run. Their values come back as the runs record them."""
     planned: dict[str, tuple[Point, Plan]] = {}
     for given in grid_points(vary, _VARIABLE):
-        settings = values | ({"rules": as_table(values["rules"])} if "rules" in values else {})
-        for key, value in given.items():
-            settings = _laid_over(settings, nested(key, value))
-        plan = plan_run(settings)
+        plan = plan_run(settings := laid_over(values, nested(given)))
         recorded = dict(flatten(plan.record()))
         point = {key: recorded[key] for key in given}
-        if point_name(point) in planned:
-            raise InputError(f"{point_name(point)} is in the sweep twice")
-        planned[point_name(point)] = point, plan
+        if (name := point_name(point)) in planned:
+            raise InputError(f"{name} is in the sweep twice")
+        if folder and (run := stored_manifest(folder / name, "forage", "run")):
+            # A point of an older sweep may differ from the others in what its format implied.
+            plan = plan_run(over_stored(run.config, run.remembered, settings))
+        planned[name] = point, plan
     return list(planned.values())
 
 
-def _laid_over(table: Any, changes: Any) -> Any:
-    if not (isinstance(table, Mapping) and isinstance(changes, Mapping)):
-        return changes
-    return {**table, **{key: _laid_over(table.get(key), value) for key, value in changes.items()}}
+def _refuse_unread(
+    given: dict[str, Any], points: list[tuple[Point, Plan]], stored: Manifest | None
+) -> None:
+    """A varied key counts as given, unless the folder has varied it all along."""
+    varied = [key for key in points[0][0] if not stored or key not in _axes(stored)]
+    keys = {key: value for key, value in given.items() if key not in SweepSettings.model_fields}
+    jobs = (unread_in_training(plan) for _, plan in points)
+    refuse_unread(keys | dict.fromkeys(varied), jobs, stored and stored.config)
+
+
+@contextlib.contextmanager
+def _holding(folder: Path, wanted: Manifest) -> Iterator[None]:
+    free = {*OBJECT_KEYS, "algorithm.version", "rules.network.gru_only"}  # as each run has them
+    with growing_folder(folder, wanted, _GROWING, free, IMPLIED) as (stored, _):
+        with blame(folder):
+            check_same_objects(nested(stored.config), nested(wanted.config))
+        for key, values in _axes(stored).items() if (folder / SWEEP_TABLE).exists() else ():
+            if dropped := [value for value in values if value not in _axes(wanted)[key]]:
+                raise InputError(
+                    f"{folder}: also holds {key} = {dropped[0]}; name it, or choose a new folder"
+                )
+        yield
 
 
 def _plan_tests(plan: Plan, chosen: SweepSettings) -> Tests:
@@ -163,7 +219,9 @@ def _manifest(points: list[tuple[Point, Plan]], chosen: SweepSettings) -> Manife
         "test_steps": chosen.test_steps,
         "test_episodes": chosen.test_episodes,
     }
-    return Manifest(kind="sweep", domain="forage", config=own | shared)
+    remembered = dict(flatten(points[0][1].remembered))
+    remembered = nested({k: v for k, v in remembered.items() if k in shared or k == "tile"})
+    return Manifest(kind="sweep", domain="forage", config=own | shared, remembered=remembered)
 
 
 def _test_champions(folder: Path, champions: pd.DataFrame, tests: Tests) -> pd.DataFrame:
@@ -171,6 +229,8 @@ def _test_champions(folder: Path, champions: pd.DataFrame, tests: Tests) -> pd.D
     seeds = champions.seed.to_numpy(np.int32)
     pairs = [load_checkpoint(champion_path(folder, seed)).pair for seed in seeds]
     columns = play_pairs(tests, stack(pairs), seeds)
-    each = champions.loc[champions.index.repeat(len(tests.budgets)), ["seed", "fitness"]]
+    each = champions.loc[
+        champions.index.repeat(len(tests.budgets)), ["seed", "fitness", "fitness_error"]
+    ]
     order = ["steps", "success_a", "success_b", "non_finite_episodes"]
     return each.assign(**{name: columns[name].ravel() for name in order})

@@ -15,8 +15,16 @@ from jaxcoevo.forage.analysis.dynamics import RECORDED_EPISODES
 from jaxcoevo.forage.analysis.running import ANALYSES, READINGS, take_readings
 from jaxcoevo.forage.analysis.subjects import load_subjects
 from jaxcoevo.forage.arenas import self_contained
-from jaxcoevo.forage.checkpoint import load_checkpoint
-from jaxcoevo.forage.config import IMPLIED, Arenas, Plan, arena_for, plan_run, read_config
+from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
+from jaxcoevo.forage.config import (
+    IMPLIED,
+    Arenas,
+    Plan,
+    arena_for,
+    laid_over,
+    plan_run,
+    read_config,
+)
 from jaxcoevo.forage.controller import swap_turns
 from jaxcoevo.forage.evaluation import Steps, plan_tests
 from jaxcoevo.forage.rules import as_table, base_of, is_paper_2d
@@ -32,13 +40,17 @@ from jaxcoevo.forage.transfer_files import (
     tests_path,
 )
 from jaxcoevo.forage.transfer_report import study_page
+from jaxcoevo.forage.unread import unread_in_training
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.inputs import Count, Index, blame_config, merge_changes, parse
-from jaxcoevo.runs.folder import REPORT
+from jaxcoevo.paths import as_path
+from jaxcoevo.runs.folder import REPORT, Manifest
+from jaxcoevo.runs.growing import stored_manifest
 from jaxcoevo.runs.progress import Callback, Watch, progress_bar
 from jaxcoevo.runs.settings import ChampionRounds, Generations, PopulationSettings
 from jaxcoevo.runs.studies import study_folder
 from jaxcoevo.runs.tables import champion_path, read_table, write_table
+from jaxcoevo.runs.unread import refuse_unread
 
 _SHARED_KEYS = {*PopulationSettings.model_fields, "rules", "surface", "arenas"}
 _QUICK_POPULATION, _QUICK_EPISODES = 256, 3
@@ -75,11 +87,21 @@ def study(
 
     `settings` are the keys of a config file, and win over the file `config`.
     """
-    folder, values = Path(out), read_config(config, settings)
+    folder, given = as_path(out), read_config(config, settings)
+    stored = stored_manifest(folder, "forage", "study")
     with blame_config(config, settings):
-        chosen, grid, physics = _plan(_with_quick_sizes(values))
+        values = (
+            laid_over(_settings_of(stored, folder), given) if stored else _with_quick_sizes(given)
+        )
+        chosen, grid, physics = _plan(values, is_new=stored is None)
+        transferred = dataclasses.replace(physics, founders=[Checkpoint({})])
+        jobs = map(unread_in_training, (grid, physics, transferred))
+        refuse_unread(given, jobs, stored.config if stored else None)
     recorded = chosen.model_dump(mode="json")
-    with study_folder(folder, "forage", recorded, study_page, IMPLIED) as grew:
+    # Each run checks its own rules, in which a name and a table may mean the same.
+    with study_folder(
+        folder, "forage", recorded, study_page, IMPLIED, may_change=["rules"]
+    ) as grew:
         stages = _evolve_stages(folder, chosen, grid, physics, Watch(progress, callback))
         if grew or not (folder / READINGS).exists():
             (folder / PATHS).unlink(missing_ok=True)  # they follow from the tests
@@ -89,14 +111,25 @@ def study(
     return folder / REPORT
 
 
-def _plan(values: dict[str, Any]) -> tuple[StudyConfig, Plan, Plan]:
+def _settings_of(stored: Manifest, folder: Path) -> dict[str, Any]:
+    """A study records the usual population even where its 2D run has the paper's larger one."""
+    values, in_2d = dict(stored.config), stored_manifest(folder / "grid", "forage", "run")
+    if in_2d and in_2d.config["population"] != values["population"]:
+        del values["population"]
+    return values
+
+
+def _plan(values: dict[str, Any], is_new: bool) -> tuple[StudyConfig, Plan, Plan]:
     """Check the settings; return them, and the plans of the runs in 2D and in physics."""
     chosen = parse(StudyConfig, values)
     shared = {key: value for key, value in values.items() if key in _SHARED_KEYS}
     shared |= {"seeds": chosen.seeds, "champion_rounds": chosen.champion_rounds}
-    grid = plan_run(shared | {"world": "grid", "generations": chosen.grid_generations})
-    physics = plan_run(shared | {"world": "planar", "generations": chosen.physics_generations})
-    arena_for(chosen.test_arena, chosen.rules, "planar")
+    grid = plan_run(shared | {"world": "grid", "generations": chosen.grid_generations}, is_new)
+    physics = plan_run(
+        shared | {"world": "planar", "generations": chosen.physics_generations}, is_new
+    )
+    for world in ("grid", "planar"):
+        arena_for(chosen.test_arena, chosen.rules, world)
     files = {"arenas": physics.config.arenas, "test_arena": self_contained(chosen.test_arena)}
     return chosen.model_copy(update=files), grid, physics
 
@@ -154,7 +187,9 @@ def _measure(folder: Path, config: StudyConfig, stages: list[str], progress: boo
             seed: Any = subject.checkpoint.origin.seed
             parts.append(part := folder / _PARTS / f"{stage}_{seed}")
             if not (part / READINGS).exists():
-                bench = Bench(dataclasses.replace(subject, lineage=f"seed {seed}"), settings, seed)
+                bench = Bench(
+                    dataclasses.replace(subject, lineage=f"seed {seed}"), settings, seed, "planar"
+                )
                 readings = take_readings(bench, ANALYSES, drawn=seed == config.first_seed)
                 for world in worlds:
                     write_table(tests_path(part, world), _tests(bench, stage, world))

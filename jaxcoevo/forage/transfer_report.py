@@ -134,7 +134,7 @@ def _smoothed(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _paths(config: dict[str, Any], paths: pd.DataFrame, merged: bool) -> Section:
-    arena = arena_for(config["test_arena"], config["rules"], "planar")
+    arena = arena_for(config["test_arena"], config["rules"], "planar", feasible=False)
     food_radius = make_rules(config["rules"]).arena.food_radius
     stages = stages_in(paths)
     figure, axes = panels(len(stages), paths.episode.nunique(), height=2.7)

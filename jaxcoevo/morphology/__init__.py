@@ -8,7 +8,7 @@ from jaxcoevo.morphology.settings import PPOSettings
 from jaxcoevo.morphology.variation import mutate, random_body
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
-lazy from jaxcoevo.morphology.comparison import study
+lazy from jaxcoevo.morphology.comparison import stored_job, study
 lazy from jaxcoevo.morphology.drawing import replay
 lazy from jaxcoevo.morphology.ppo import evaluate_body
 lazy from jaxcoevo.morphology.report import study_page
@@ -27,6 +27,7 @@ __all__ = [
     "replay",
     "save_mjcf",
     "simulate",
+    "stored_job",
     "study",
     "study_page",
     "to_mjcf",

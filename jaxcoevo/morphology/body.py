@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import json
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import Field
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Index, NonNegative, Number, Positive, Probability, Settings, parse
 from jaxcoevo.morphology.kinds import KINDS, MAX_EXTENT, MAX_LIMBS, Kind, KindName
-from jaxcoevo.runs.champions import champion_text, read_champion
+from jaxcoevo.runs.champions import champion_text, own_values, read_champion
 
 LEAST_LENGTH = 0.15
 
@@ -98,18 +99,22 @@ class _BodyFile(Settings):
 
 def load_body(path: str | Path, seed: int | None = None) -> Body:
     """Read a body's file, or a run's champion: that of `seed`, or else the fittest."""
+    return read_champion(path, "morphology", seed, _build)
 
-    def build(values: dict[str, Any]) -> Body:
-        file = parse(_BodyFile, values)
-        limbs = tuple(Limb(**vars(limb)) for limb in file.limbs)
-        for index, limb in enumerate(limbs):
-            if limb.parent >= max(index, 1):
-                raise InputError(f"limbs.{index}: its parent is not an earlier limb")
-            if np.linalg.norm(limb.extent) < 0.01:
-                raise InputError(f"limbs.{index}: it has no length")
-        return Body(KINDS[file.kind], limbs)
 
-    return read_champion(path, "morphology", seed, build)
+def parse_body(text: str) -> Body:
+    return _build(own_values(json.loads(text), "morphology"))
+
+
+def _build(values: dict[str, Any]) -> Body:
+    file = parse(_BodyFile, values)
+    limbs = tuple(Limb(**vars(limb)) for limb in file.limbs)
+    for index, limb in enumerate(limbs):
+        if limb.parent >= max(index, 1):
+            raise InputError(f"limbs.{index}: its parent is not an earlier limb")
+        if np.linalg.norm(limb.extent) < 0.01:
+            raise InputError(f"limbs.{index}: it has no length")
+    return Body(KINDS[file.kind], limbs)
 
 
 def _apart(one: np.ndarray, other: np.ndarray) -> float:

@@ -9,21 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxcoevo.inputs import digest_of, read_settings
+from jaxcoevo.inputs import digest_of
 from jaxcoevo.morphology.body import Body, load_body
 from jaxcoevo.morphology.drawing import animate
 from jaxcoevo.morphology.ppo import evaluate_body
 from jaxcoevo.morphology.report import TASKS, replayed, study_page
 from jaxcoevo.morphology.search import Search
 from jaxcoevo.morphology.settings import METHODS, Method, PPOSettings, StudyConfig
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
 from jaxcoevo.runs.driver import run_job
-from jaxcoevo.runs.folder import REPLAY, REPORT, write_whole
+from jaxcoevo.runs.folder import REPLAY, REPORT, read_manifest, write_whole
 from jaxcoevo.runs.job import Job
 from jaxcoevo.runs.processes import map_in_processes
 from jaxcoevo.runs.progress import Callback, Watch, progress_bar
-from jaxcoevo.runs.studies import study_folder
+from jaxcoevo.runs.studies import read_study, study_folder
 from jaxcoevo.runs.tables import read_table, write_table
+from jaxcoevo.runs.unread import Unread, unread_if
 
 _TESTED = "tested"
 
@@ -40,12 +42,18 @@ def study(
 
     `settings` are the keys of a config file, and win over the file `config`.
     """
-    folder, chosen = Path(out), read_settings(StudyConfig, config, settings)
+    folder = as_path(out)
+    chosen, free = read_study(StudyConfig, folder, "morphology", config, settings, _unread)
     require_ffmpeg()
     # The methods that do not evolve get all their bodies at once, so generations cannot be added.
     fixed = {"generations"} if {"random", "ranked"} & {*chosen.methods} else set()
     with study_folder(
-        folder, "morphology", chosen.model_dump(mode="json"), study_page, fixed=fixed
+        folder,
+        "morphology",
+        chosen.model_dump(mode="json"),
+        study_page,
+        fixed=fixed,
+        may_change=free,
     ) as grew:
         for number, method in enumerate(chosen.methods, start=1):
             job = _job(chosen, method, f"{number}/{len(chosen.methods)} {METHODS[method]}")
@@ -68,12 +76,37 @@ def study(
     return folder / REPORT
 
 
+def stored_job(folder: Path) -> Job:
+    """Return the job that made one of a study's run folders."""
+    config = dict(read_manifest(folder).config)
+    method = config.pop("method")
+    return _job(
+        StudyConfig.model_construct(**config | {"ppo": PPOSettings(**config["ppo"])}), method, ""
+    )
+
+
+def _unread(config: StudyConfig) -> Unread:
+    methods = {*config.methods}
+    return (
+        unread_if("tame" not in methods, "only tame reads it", "", "epochs", "reset_every")
+        | unread_if(
+            not methods & {"tame", "ranked"},
+            "no method has a classifier",
+            "",
+            *("ranking_epochs", "state_noise", "joint_correction"),
+        )
+        | unread_if(methods <= {"random", "reward_ppo"}, "no method plays primitives", "episodes")
+    )
+
+
 def _job(config: StudyConfig, method: Method, label: str) -> Job:
     search = Search(config, method)
     recorded = config.model_dump(mode="json", exclude={"methods"}) | {"method": method}
     if not search.evolves:
         recorded |= {"population": config.bodies, "generations": 1}
-    return Job("morphology", label, recorded, search)
+    # `episodes` sizes the state of every method.
+    free = _unread(config.model_copy(update={"methods": [method]})).keys() - {"episodes"}
+    return Job("morphology", label, recorded, search, may_change=free)
 
 
 def _result(folder: Path, body: Body, seed: int) -> Path:

@@ -14,8 +14,10 @@ from jaxcoevo.morphology.body import Body, load_body
 from jaxcoevo.morphology.kinds import PRIMITIVES, TIME_STEP, Kind
 from jaxcoevo.morphology.model import BOX_HALF_WIDTH, BOXES, make_spec
 from jaxcoevo.morphology.primitives import positions, simulate
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import FRAME_RATE, frames_to, write_animation
 from jaxcoevo.report.figures import COLOURS
+from jaxcoevo.runs.replacing import check_replaceable
 
 _GREY = "#8c959f"
 _HALF_TURN = np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 9))
@@ -38,6 +40,7 @@ def reach_of(body: Body) -> float:
 
 def replay(path: str | Path, out: str | Path, champion: int | None = None, episode: int = 0) -> str:
     """Write an episode of random primitives, of a body's file or a run's champion."""
+    check_replaceable(out := as_path(out))
     body, dice = (
         load_body(path, champion),
         np.random.default_rng(parse(Index, episode, ("episode",))),
@@ -45,7 +48,7 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
     played = simulate(body, chosen := dice.integers(PRIMITIVES, size=(1, body.joints)))
     if played.unstable.any():
         raise InputError(f"episode {episode} is unstable, so it cannot be shown")
-    animate(body, played.qpos[0], Path(out))
+    animate(body, played.qpos[0], out)
     return f"Episode {episode}: its joints follow the primitives {chosen[0].tolist()}."
 
 

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from jaxcoevo.errors import InputError
 from jaxcoevo.morphology.body import Body, Limb
 from jaxcoevo.morphology.kinds import TIME_STEP, Kind
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs.folder import write_whole
 
 BOXES = np.array([[0.9, 0.65], [0.9, -0.65]])
@@ -48,7 +49,7 @@ def to_mjcf(body: Body) -> str:
 
 def save_mjcf(body: Body, path: str | Path) -> None:
     """Write `to_mjcf`'s text. Of existing files, only one with that same text is replaced."""
-    path, text = Path(path), to_mjcf(body)
+    path, text = as_path(path), to_mjcf(body)
     if path.suffix.lower() != ".xml":
         raise InputError(f"{path}: a body is exported as MJCF, whose name ends in .xml")
     if path.exists() and path.read_bytes() != text.encode():

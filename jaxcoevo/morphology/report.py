@@ -109,7 +109,7 @@ def _fitness(metrics: dict[Any, pd.DataFrame], bodies: dict[str, pd.DataFrame]) 
             ["seed", "generation"], as_index=False
         ).fitness.mean()
         curves = {"best": table.assign(fitness=table.best_fitness), "new": newborn[METHODS[method]]}
-        comparisons.draw_means(panel, curves, "generation", "fitness")
+        comparisons.draw_means(panel, curves, "generation", "fitness", _scale(method))
         panel.set(xlabel="Generation", title=f"{METHODS[method]} ({_UNITS[method]})")
         panel.locator_params(axis="x", integer=True)
     legend_above(figure, ["Best so far", "Mean of the generation's new bodies"])
@@ -117,8 +117,15 @@ def _fitness(metrics: dict[Any, pd.DataFrame], bodies: dict[str, pd.DataFrame]) 
         "Each method's own fitness. TAME's best also rises because its classifier learns, so its "
         "new bodies are judged by a fresh one, trained equally on all. The table is of those."
     )
-    table = comparisons.progress_table(newborn, "fitness", ".3g")
+    table = pd.concat(
+        comparisons.progress_table({METHODS[m]: newborn[METHODS[m]]}, "fitness", ".3g", _scale(m))
+        for m in metrics
+    )
     return [Section("Fitness", [words], table, figure, name="fitness")]
+
+
+def _scale(method: str) -> comparisons.Scale:
+    return comparisons.AMOUNT if method in ("variance", "distance") else comparisons.ANY
 
 
 def _gallery(folder: Path, methods: list[Any]) -> Section:

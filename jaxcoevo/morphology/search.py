@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import Purpose, stream
-from jaxcoevo.morphology.body import Body, unpack
+from jaxcoevo.morphology.body import Body, parse_body, unpack
 from jaxcoevo.morphology.classifier import Learner, information, new_learner, train
 from jaxcoevo.morphology.graphs import JOINTS, Samples, graph_of
 from jaxcoevo.morphology.kinds import KINDS, MAX_LIMBS, PRIMITIVES, Kind
@@ -24,13 +24,17 @@ from jaxcoevo.morphology.primitives import Episodes, simulate
 from jaxcoevo.morphology.settings import Method, StudyConfig
 from jaxcoevo.morphology.tasks import best_open_loop
 from jaxcoevo.morphology.variation import mutate, random_body
-from jaxcoevo.runs.job import Ending
+from jaxcoevo.runs.job import Ending, Verdict
 from jaxcoevo.runs.processes import map_in_processes
 lazy from jaxcoevo.morphology.ppo import evaluate_body
 
 BODIES = "bodies.csv"
 
 _FEW_BODIES, _SURE_PARENTS, _TOP_SHARE = 100, 3, 0.06
+_FRESH_DRAWS = (
+    6  # of hills and primitives, on which a champion is compared, and as many to score it
+)
+_PAST_ALL_SEEDS = 2**30
 
 
 class Archive(NamedTuple):
@@ -122,7 +126,37 @@ class Search:
                     | {"fitness": archive.fitness, "level_fitness": self._level(archive, seed)}
                 )
             )
-        return Ending(texts, state.archive.fitness.max(axis=1), {BODIES: pd.concat(tables)})
+        return Ending(texts, {BODIES: pd.concat(tables)})
+
+    def judge(self, champions: list[str], seeds: list[int]) -> Verdict:
+        if self.method == "random":  # it has no fitness
+            return Verdict(np.full(len(seeds), np.nan), np.full(len(seeds), np.nan), 0)
+        pairs = zip(map(parse_body, champions), seeds, strict=True)
+        compared, fresh = np.swapaxes([self._try_again(*pair) for pair in pairs], 0, 1)
+        table = pd.DataFrame(np.where(np.isfinite(fresh), fresh, np.nan))
+        fitness, error = table.mean(axis=1).fillna(-np.inf), table.sem(axis=1)
+        return Verdict(fitness.to_numpy(), error.to_numpy(), int(compared.mean(axis=1).argmax()))
+
+    def _try_again(self, body: Body, seed: int) -> list[np.ndarray]:
+        """Its fitness on each of some draws that every seed meets, and on each of some of its own.
+
+        A classifier is trained afresh, on yet other draws, so that it knows none of those by heart.
+        """
+        draws, learner = 1 if self.method == "reward_ppo" else _FRESH_DRAWS, None
+        if self.learns:
+            dice = np.random.default_rng([seed, Purpose.TEST])
+            taught = self._tried(dice, [body] * 2 * draws, seed)
+            if (stable := taught.unstable == 0).any():
+                first, epochs = new_learner(stream(seed, Purpose.TEST)), self.config.ranking_epochs
+                learner, _ = self._inform(dice, first, take(taught, stable), epochs)
+        found = []
+        for own, purpose in ((0, Purpose.COMPARE), (1 + seed, Purpose.REPORT)):
+            dice = np.random.default_rng([own, purpose])
+            tried = self._tried(dice, [body] * draws, _PAST_ALL_SEEDS + own)
+            if learner is not None and (stable := tried.unstable == 0).any():
+                _, tried.fitness[stable] = self._inform(dice, learner, take(tried, stable), 0)
+            found.append(tried.fitness)
+        return found
 
     def _level(self, archive: Archive, seed: int) -> np.ndarray:
         """Fitness that favours no generation. TAME's classifier knows older bodies by heart."""

@@ -13,6 +13,7 @@ from matplotlib.animation import FFMpegWriter
 from matplotlib.figure import Figure
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.report import SIGNATURE
 
 FRAME_RATE = 20
 
@@ -42,7 +43,8 @@ def write_animation(
     """Call `draw` for each frame, and write what `figure` then shows to a .gif or an .mp4."""
     if path.suffix.lower() not in (".gif", ".mp4") or path.is_dir():
         raise InputError(f"{path}: an animation is a file whose name ends in .gif or .mp4")
-    writer = FFMpegWriter(FRAME_RATE, codec="h264")  # a GIF gets its own codec by its name
+    # A GIF gets its own codec by its name.
+    writer = FFMpegWriter(FRAME_RATE, codec="h264", metadata={"comment": SIGNATURE.decode()})
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         mpl.rc_context({"animation.ffmpeg_path": require_ffmpeg()}),
@@ -53,4 +55,7 @@ def write_animation(
             for frame in frames:
                 draw(frame)
                 writer.grab_frame()
+        if partial.suffix == ".gif":  # ffmpeg writes no comment there, so one goes before its end
+            comment = b"\x21\xfe%c%b\0" % (len(SIGNATURE), SIGNATURE)
+            partial.write_bytes(partial.read_bytes()[:-1] + comment + b";")
         partial.replace(path)

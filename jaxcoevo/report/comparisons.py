@@ -2,20 +2,67 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from jaxcoevo.report.figures import COLOURS, plain
-from jaxcoevo.report.statistics import NOT_ENOUGH, Estimate, holm, mean_of
+from jaxcoevo.report.statistics import (
+    NOT_ENOUGH,
+    POSITIVE,
+    UNBOUNDED,
+    Estimate,
+    holm,
+    margin,
+    mean_of,
+    percent_error,
+    within,
+)
 
 METHOD = (
     "Brackets and bands are 95% intervals over runs. Two methods are compared by the mean of their "
     "differences, seed by seed, and by the Mann–Whitney U test, with Holm's correction."
 )
 _LEVEL = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    """What a run's result can be. With `trials`, it is a percentage of that many episodes."""
+
+    bounds: tuple[float, float] = UNBOUNDED
+    trials: int = 0
+
+    def mean(self, values: ArrayLike) -> Estimate:
+        return mean_of(values, self.bounds, self._errors(values))
+
+    def paired(self, first: Any, second: Any) -> Estimate:
+        """The mean of the runs' differences."""
+        errors = np.hypot(self._errors(first), self._errors(second))
+        return mean_of(first - second, self._gaps, errors)
+
+    def unpaired(self, first: Any, second: Any) -> Estimate:
+        """The difference of two means, with Welch's interval."""
+        runs = np.array([len(first), len(second)])
+        spreads = [max(np.var(x, ddof=1), np.mean(self._errors(x) ** 2)) for x in (first, second)]
+        variances = spreads / runs
+        freedom = variances.sum() ** 2 / (variances**2 / (runs - 1)).sum()
+        reach = float(margin(variances.sum() ** 0.5, freedom))
+        return within(first.mean() - second.mean(), reach, self._gaps)
+
+    @property
+    def _gaps(self) -> tuple[float, float]:
+        return self.bounds[0] - self.bounds[1], self.bounds[1] - self.bounds[0]
+
+    def _errors(self, values: ArrayLike) -> np.ndarray:
+        return percent_error(values, self.trials) if self.trials else np.zeros(())
+
+
+ANY, AMOUNT = Scale(), Scale(POSITIVE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +89,10 @@ class Difference:
 
 
 def differences(
-    results: Mapping[str, pd.Series], pairs: Sequence[tuple[str, str]], paired: bool = True
+    results: Mapping[str, pd.Series],
+    pairs: Sequence[tuple[str, str]],
+    paired: bool = True,
+    scale: Scale = ANY,
 ) -> list[Difference]:
     """Compare the pairs that are in `results`, which has each method's values by seed."""
     pairs = [pair for pair in pairs if {*pair} <= results.keys()]
@@ -50,17 +100,11 @@ def differences(
         stats.mannwhitneyu(results[a], results[b]).pvalue if len(results[a]) > 1 else np.nan
         for a, b in pairs
     ]
+    subtract = scale.paired if paired else scale.unpaired
     return [
-        Difference(
-            a, b, mean_of(results[a] - results[b]) if paired else _welch(results[a], results[b]), p
-        )
+        Difference(a, b, subtract(results[a], results[b]), p)
         for (a, b), p in zip(pairs, holm(tests), strict=True)
     ]
-
-
-def _welch(first: pd.Series, second: pd.Series) -> Estimate:
-    low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    return Estimate(first.mean() - second.mean(), (low, high))
 
 
 def median_run(results: pd.Series) -> int:
@@ -68,12 +112,17 @@ def median_run(results: pd.Series) -> int:
     return int(results.sort_values(kind="stable").index[(len(results) - 1) // 2])
 
 
-def progress_table(curves: Mapping[str, pd.DataFrame], y: str, style: str) -> pd.DataFrame:
+def progress_table(
+    curves: Mapping[str, pd.DataFrame], y: str, style: str, scale: Scale = ANY
+) -> pd.DataFrame:
     """Each method's first and last generation, and its gain, in words."""
     rows = []
     for name, table in curves.items():
         first, last = ends(table, y)
-        cells = (format(mean_of(values), style) for values in (first, last, last - first))
+        cells = (
+            format(each, style)
+            for each in (scale.mean(first), scale.mean(last), scale.paired(last, first))
+        )
         rows.append([name, *cells, f"{(last > first).sum()} of {len(last)}"])
     return pd.DataFrame(
         rows, columns=["", "Generation 0", "At the end", "Gain", "Runs that gained"]
@@ -86,10 +135,12 @@ def ends(table: pd.DataFrame, y: str) -> tuple[pd.Series, pd.Series]:
     return by_seed.first(), by_seed.last()
 
 
-def draw_means(axes: Axes, curves: Mapping[str, pd.DataFrame], x: str, y: str) -> None:
+def draw_means(
+    axes: Axes, curves: Mapping[str, pd.DataFrame], x: str, y: str, scale: Scale = ANY
+) -> None:
     """Draw each table's mean of `y` over its seeds, in a band that is its 95% interval."""
     for index, table in enumerate(curves.values()):
-        means = {at: mean_of(values) for at, values in table.dropna(subset=y).groupby(x)[y]}
+        means = {at: scale.mean(values) for at, values in table.dropna(subset=y).groupby(x)[y]}
         low, high = np.transpose([mean.interval or [np.nan] * 2 for mean in means.values()])
         colour, marker = COLOURS[index % len(COLOURS)], "o" if len(means) == 1 else None
         axes.fill_between(list(means), low, high, color=colour, alpha=0.15, linewidth=0)

@@ -172,10 +172,14 @@ def contrast(first: pd.DataFrame, second: pd.DataFrame, group: str, measure: str
     ours, theirs = (rows.groupby("lineage").value.mean().dropna() for rows in (first, second))
     paired = ours.index.equals(theirs.index)
     row = {"group": group, "measure": measure, "x": np.nan, "value": ours.mean() - theirs.mean()}
-    row["error"] = (ours - theirs).sem() if paired else np.hypot(ours.sem(), theirs.sem())
-    return _with_intervals(
-        pd.DataFrame([row | {"units": min(len(ours), len(theirs)), "unit": "runs"}])
+    between = (ours - theirs).sem() if paired else np.hypot(ours.sem(), theirs.sem())
+    allowed = np.hypot(*((rows.error**2).sum() ** 0.5 / len(rows) for rows in (first, second)))
+    row |= {"error": np.maximum(between, allowed), "units": min(len(ours), len(theirs))}
+    rows, span = (
+        _with_intervals(pd.DataFrame([row | {"unit": "runs"}])),
+        first.most.max() - first.least.min(),
     )
+    return rows.assign(low=rows.low.clip(-span, span), high=rows.high.clip(-span, span))
 
 
 def _with_intervals(rows: pd.DataFrame) -> pd.DataFrame:

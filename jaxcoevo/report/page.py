@@ -10,6 +10,8 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jaxcoevo.report import SIGNATURE
+
 
 @dataclasses.dataclass(frozen=True)
 class Section:
@@ -39,7 +41,8 @@ class Page:
         environment.filters["data_url"] = _data_url
         environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
         source = importlib.resources.files(__package__).joinpath("page.html.jinja")
-        return environment.from_string(source.read_text("utf-8")).render(**vars(self))
+        template = environment.from_string(source.read_text("utf-8"))
+        return template.render(**vars(self), signature=SIGNATURE.decode())
 
 
 def _data_url(figure: Figure) -> str:

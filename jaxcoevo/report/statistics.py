@@ -10,6 +10,7 @@ from scipy import stats
 NOT_ENOUGH = "not enough data"
 UNBOUNDED = (-np.inf, np.inf)
 POSITIVE = (0.0, np.inf)
+PERCENT = (0.0, 100.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +85,7 @@ def ratio(
 
 def percent(events: ArrayLike, chances: ArrayLike = 1) -> Measure:
     """How often something happened, in percent of its chances. Each is [units, ...]."""
-    return ratio(100.0 * np.asarray(events), chances, reach=100, bounds=(0, 100))
+    return ratio(100.0 * np.asarray(events), chances, reach=100, bounds=PERCENT)
 
 
 def margin(error: ArrayLike, freedom: ArrayLike) -> np.ndarray:
@@ -92,14 +93,32 @@ def margin(error: ArrayLike, freedom: ArrayLike) -> np.ndarray:
     return stats.t.ppf(0.975, freedom) * np.asarray(error, float)
 
 
-def mean_of(samples: ArrayLike) -> Estimate:
-    """The mean of independent samples, with Student's t interval."""
+def mean_of(
+    samples: ArrayLike, bounds: tuple[float, float] = UNBOUNDED, errors: ArrayLike = 0.0
+) -> Estimate:
+    """The mean of independent samples, with Student's t interval, which stays within `bounds`.
+
+    `errors` are the samples' own. A few samples may agree by luck, but not more closely than those
+    allow, and samples that all agree with no error give no interval.
+    """
     values = np.asarray(samples, float)
-    mean = float(values.mean())
-    if len(values) < 2:
+    mean, count = float(values.mean()), len(values)
+    if count < 2:
         return Estimate(mean, None)
-    reach = float(margin(stats.sem(values), len(values) - 1))
-    return Estimate(mean, (mean - reach, mean + reach))
+    error = max(values.std(ddof=1), np.mean(np.asarray(errors, float) ** 2) ** 0.5) / count**0.5
+    return within(mean, float(margin(error, count - 1)), bounds)
+
+
+def within(value: float, reach: float, bounds: tuple[float, float]) -> Estimate:
+    """`value` ± `reach`, cut to `bounds`."""
+    low, high = np.clip([value - reach, value + reach], *bounds).tolist()
+    return Estimate(value, (low, high) if reach > 0 else None)
+
+
+def percent_error(percents: ArrayLike, trials: int) -> np.ndarray:
+    """The standard error of each percentage of `trials`, as `Measure.error` has it."""
+    values = np.clip(percents, *PERCENT)
+    return np.sqrt(values * (100 - values) / max(trials - 1, 1) + (100 / trials) ** 2)
 
 
 def share_of(successes: int, trials: int) -> Estimate:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import orbax.checkpoint as ocp
+lazy import orbax.checkpoint as ocp  # slow, and listing checkpoints needs none of it
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.folder import write_whole
@@ -58,11 +58,11 @@ class Checkpoints:
         A damaged newest checkpoint is set aside. If the one before is damaged too, nothing changes.
         """
         *older, newest = self.generations
-        if (state := self._read(newest, blank)) is not None:
+        if (state := self.read(newest, blank)) is not None:
             return state
         # With no checksum and nothing older, the fault may not be the file's, and all is at stake.
         doubtful = not older and not (self.folder / str(newest) / _CHECKSUM).exists()
-        if doubtful or (older and (state := self._read(older[-1], blank)) is None):
+        if doubtful or (older and (state := self.read(older[-1], blank)) is None):
             raise InputError(f"{self.folder}: its checkpoints are damaged, so it cannot go on")
         aside = self.folder / f"damaged_{newest}"
         shutil.rmtree(aside, ignore_errors=True)
@@ -74,7 +74,8 @@ class Checkpoints:
     def lost_one(self) -> bool:
         return any(self.folder.glob("damaged_*"))
 
-    def _read(self, generation: int, blank: Any) -> Any:
+    def read(self, generation: int, blank: Any) -> Any:
+        """Return one generation's state, or None if it is damaged. Nothing is changed."""
         path = self.folder.resolve() / str(generation)
         checked = (path / _CHECKSUM).exists()
         if checked and (path / _CHECKSUM).read_bytes() != _checksum(path / _ITEM).encode():
@@ -85,6 +86,16 @@ class Checkpoints:
             if checked:
                 raise InputError(f"{path}: is sound, but cannot be read: {error!s:.200}") from error
             return None
+
+
+def check_storable(folder: Path) -> None:
+    """Refuse a path under which Orbax would write its arrays somewhere else, or fail to."""
+    text = folder.resolve().as_posix()
+    if "\\" in text or not text.isprintable():
+        raise InputError(
+            f"{text!r}: checkpoints cannot be kept under a backslash or an unprintable character; "
+            "choose another folder"
+        )
 
 
 def _checksum(folder: Path) -> str:

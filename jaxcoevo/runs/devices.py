@@ -3,16 +3,15 @@
 import os
 
 lazy import jax
-lazy import platformdirs
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.runs.limits import core_count
+lazy from jaxcoevo.runs.cache import use_cache
 lazy from jaxcoevo.runs.hosts import join_job
 
 DEVICES = ("cpu", "gpu", "tpu")
 # XLA keeps to 256-bit vectors unless told. A CPU that has no wider ones ignores this.
 WIDE_VECTORS: dict[str, int] = {"xla_cpu_prefer_vector_width": 512}
-
-_CACHE_BYTES = 2**30
 
 
 def setup(device: str | None = None, *, cache: bool = True, distributed: bool = False) -> str:
@@ -33,16 +32,11 @@ def setup(device: str | None = None, *, cache: bool = True, distributed: bool = 
         if name not in (flags := os.environ.get("XLA_FLAGS", "")):
             os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
     if cache:
-        _use_cache()
+        use_cache()
     if distributed:
         join_job()
     _require(device)
     return describe_devices()
-
-
-def core_count() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def use_all_cores() -> None:
@@ -60,13 +54,6 @@ def describe_devices() -> str:
     """Return the devices in words, such as "2 × cpu"."""
     hosts = f" in {jax.process_count()} processes" if jax.process_count() > 1 else ""
     return f"{jax.device_count()} × {jax.local_devices()[0].device_kind}{hosts}"
-
-
-def _use_cache() -> None:
-    if jax.config.jax_compilation_cache_dir is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxcoevo"))
-        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 def _require(device: str | None) -> None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import io
-import itertools
 import json
 import logging
 import platform
@@ -16,13 +15,16 @@ import pandas as pd
 
 import jaxcoevo
 from jaxcoevo.errors import InputError
+from jaxcoevo.inputs import blame
 from jaxcoevo.runs import hosts
-from jaxcoevo.runs.checkpoints import Checkpoints
+from jaxcoevo.runs.checkpoints import check_storable
+from jaxcoevo.runs.cohorts import Cohort, added_seeds, cohorts_of
 from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.folder import FOUNDER, Manifest, check_vacant, claim, write_manifest, write_whole
-from jaxcoevo.runs.job import Ending, Job
+from jaxcoevo.runs.job import Ending, Job, Verdict
 from jaxcoevo.runs.memory import require_memory, size_of
 from jaxcoevo.runs.metrics import MetricsLog
+from jaxcoevo.runs.picking import stored_fittest, written_champions
 from jaxcoevo.runs.progress import Watch, progress_bar
 from jaxcoevo.runs.stopping import stoppable
 from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
@@ -40,15 +42,7 @@ class Run:
 
     folder: Path
     metrics: pd.DataFrame  # a row for each generation and seed
-    champions: pd.DataFrame  # seed, generation and fitness
-
-
-@dataclasses.dataclass(frozen=True)
-class _Cohort:
-    """Seeds that began together, and so share their checkpoints."""
-
-    seeds: list[int]
-    checkpoints: Checkpoints
+    champions: pd.DataFrame  # seed, generation, fitness, fitness_error and fittest
 
 
 def run_job(job: Job, folder: Path, watch: Watch) -> Run:
@@ -73,14 +67,20 @@ def _check_same_job(job: Job) -> None:
 
 
 def _lead(job: Job, folder: Path, watch: Watch) -> None:
-    wanted = Manifest(kind="run", domain=job.domain, config=job.config)
+    wanted = Manifest(kind="run", domain=job.domain, config=job.config, remembered=job.remembered)
     target = job.config["generations"]
     check_vacant(folder)
+    check_storable(folder)
     needed = _STATE_COPIES * size_of(job.process.blank(job.seeds)) + job.working_bytes
     require_memory(needed, "use fewer members, or split the seeds over runs with --first-seed")
     with claim(folder, wanted, {"generations", "seeds", *job.may_change}, job.implied) as stored:
-        added = _added_seeds(folder, stored, job.seeds)
-        cohorts = _cohorts(folder, job.seeds, added)
+        with blame(folder):
+            job.check_stored(stored.config)
+        added = added_seeds(folder, stored, job.seeds)
+        manifest = wanted.model_copy(
+            update={"added_seeds": added, "environments": stored.environments}
+        )
+        cohorts = cohorts_of(folder, manifest)
         done = [cohort.checkpoints.newest for cohort in cohorts]
         if max(done) > target:
             raise InputError(f"{folder}: already has {max(done)} generations, more than {target}")
@@ -88,62 +88,42 @@ def _lead(job: Job, folder: Path, watch: Watch) -> None:
             raise InputError(f"{folder}: its checkpoints are gone, so it cannot go on")
         if job.founder and not done[0]:
             write_whole(folder / FOUNDER, job.founder)
-        manifest = stored.model_copy(update={"config": job.config, "added_seeds": added})
-        finished = min(done) == target and _has_champions(job, folder)
-        hosts.text_from_leader(json.dumps([] if finished else [each.seeds for each in cohorts]))
-        if finished:
+        # Other runs may have started from these, so they are never chosen again.
+        kept = [seed for seed, at in written_champions(folder).items() if at == target]
+        if min(done) == target and kept == job.seeds and stored_fittest(folder) is not None:
+            hosts.text_from_leader("")
             if manifest != stored:  # an extension was given up before it began
                 write_manifest(folder, manifest)
             return
+        texts = [
+            champion_path(folder, seed).read_text("utf-8") if seed in kept else None
+            for seed in job.seeds
+        ]
+        hosts.text_from_leader(json.dumps([[each.seeds for each in cohorts], texts]))
         write_manifest(folder, _with_environment(manifest, job, min(done)))
         endings = [job.process.finish(_evolve(job, cohort, folder, watch)) for cohort in cohorts]
         if added:
             table = read_table(folder / METRICS)
             write_table(folder / METRICS, table.sort_values(["generation", "seed"]))
-        _save_endings(job, endings, folder)
+        _save_endings(job, endings, *_judge(job, endings, texts), folder)
 
 
 def _follow(job: Job) -> None:
     """Take each step that `_lead` takes, in order to score this process' share, and keep none."""
-    for seeds in json.loads(hosts.text_from_leader("")):
-        state = hosts.from_leader(_zeros(job, seeds))
-        for _ in range(int(state.generation), job.config["generations"]):
-            state, _ = job.process.advance(state)
-        job.process.finish(state)
+    if work := hosts.text_from_leader(""):
+        (cohorts, kept), endings = json.loads(work), []
+        for seeds in cohorts:
+            state = hosts.from_leader(job.zeros(seeds))
+            for _ in range(int(state.generation), job.config["generations"]):
+                state, _ = job.process.advance(state)
+            endings.append(job.process.finish(state))
+        _judge(job, endings, kept)
 
 
-def _added_seeds(folder: Path, stored: Manifest, seeds: list[int]) -> list[int]:
-    """The first seed of each cohort but the first. One that has saved nothing is forgotten."""
-    before = list(range(seeds[0], seeds[0] + stored.config["seeds"]))
-    begun = [
-        each
-        for each in _cohorts(folder, before, stored.added_seeds)
-        if each.checkpoints.folder.exists()
-    ]
-    if not begun:
-        return []
-    if (count := begun[-1].seeds[-1] + 1 - seeds[0]) > len(seeds):
-        raise InputError(f"{folder}: already has {count} seeds, more than {len(seeds)}")
-    return [
-        *(seed for seed in stored.added_seeds if seed <= begun[-1].seeds[0]),
-        *seeds[count:][:1],
-    ]
-
-
-def _cohorts(folder: Path, seeds: list[int], added: list[int]) -> list[_Cohort]:
-    names = ["checkpoints", *(f"checkpoints_from_seed_{seed}" for seed in added)]
-    spans = itertools.pairwise([seeds[0], *added, seeds[-1] + 1])
-    return [
-        _Cohort(list(range(*span)), Checkpoints(folder / name))
-        for span, name in zip(spans, names, strict=True)
-    ]
-
-
-def _has_champions(job: Job, folder: Path) -> bool:
-    if not (folder / CHAMPIONS).exists():
-        return False
-    table = read_table(folder / CHAMPIONS)
-    return table.seed.tolist() == job.seeds and table.generation[0] == job.config["generations"]
+def _judge(job: Job, endings: list[Ending], kept: list[str | None]) -> tuple[list[str], Verdict]:
+    chosen = [text for ending in endings for text in ending.champions]
+    champions = [old or new for old, new in zip(kept, chosen, strict=True)]
+    return champions, job.process.judge(champions, job.seeds)
 
 
 def _shared_table(path: Path) -> pd.DataFrame:
@@ -151,10 +131,6 @@ def _shared_table(path: Path) -> pd.DataFrame:
         return read_table(path)
     text = hosts.text_from_leader(read_table(path).to_csv(index=False) if hosts.is_leader() else "")
     return pd.read_csv(io.StringIO(text))
-
-
-def _zeros(job: Job, seeds: list[int]) -> Any:
-    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), job.process.blank(seeds))
 
 
 def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest:
@@ -172,10 +148,10 @@ def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest
     return manifest.model_copy(update={"environments": history})
 
 
-def _evolve(job: Job, cohort: _Cohort, folder: Path, watch: Watch) -> Any:
+def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> Any:
     """Bring one cohort to the job's last generation, and return its state."""
     seeds, checkpoints, target = cohort.seeds, cohort.checkpoints, job.config["generations"]
-    state: Any = checkpoints.restore(_zeros(job, seeds)) if checkpoints.generations else None
+    state: Any = checkpoints.restore(job.zeros(seeds)) if checkpoints.generations else None
     state = hosts.from_leader(job.process.start(seeds) if state is None else state)
     saved, saved_at = int(state.generation), time.monotonic()
     log = MetricsLog(folder, seeds, saved)
@@ -210,19 +186,23 @@ def _evolve(job: Job, cohort: _Cohort, folder: Path, watch: Watch) -> Any:
     return state
 
 
-def _save_endings(job: Job, endings: list[Ending], folder: Path) -> None:
-    fitness = np.concatenate([ending.fitness for ending in endings])
-    if not np.isfinite(fitness).any():
+def _save_endings(
+    job: Job, endings: list[Ending], champions: list[str], verdict: Verdict, folder: Path
+) -> None:
+    if np.isneginf(verdict.fitness).all():
         raise InputError(
             f"{folder}: every member met a NaN or an infinity, so there is no champion; "
             "look for an overflow in the controller, the fitness or the size of mutations"
         )
-    # The table of champions marks a finished run, so it goes first and comes back last.
-    (folder / CHAMPIONS).unlink(missing_ok=True)
-    texts = [text for ending in endings for text in ending.champions]
-    for seed, text in zip(job.seeds, texts, strict=True):
+    for seed, text in zip(job.seeds, champions, strict=True):
         write_whole(champion_path(folder, seed), text)
     for name in endings[0].tables:
         write_table(folder / name, pd.concat(ending.tables[name] for ending in endings))
-    table = {"seed": job.seeds, "generation": job.config["generations"], "fitness": fitness}
-    write_table(folder / CHAMPIONS, pd.DataFrame(table))
+    table = {
+        "seed": job.seeds,
+        "generation": job.config["generations"],
+        "fitness": verdict.fitness,
+        "fitness_error": verdict.error,
+        "fittest": np.arange(len(champions)) == verdict.fittest,
+    }
+    write_table(folder / CHAMPIONS, pd.DataFrame(table))  # last, since it marks a finished run

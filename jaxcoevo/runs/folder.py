@@ -2,26 +2,24 @@
 
 import contextlib
 import json
-import operator
 import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Count, Index, Settings, are_alike, blame, parse, read_json
+from jaxcoevo.inputs import Count, Index, Settings, blame, flatten, parse, read_json
+from jaxcoevo.runs.locks import LOCK_FILES, only_writer
 from jaxcoevo.runs.migrations import current_config
 
-FORMAT = 2
+FORMAT = 3
 FOUNDER = "founder.json"
 REPORT = "report.html"
 REPLAY = "replay.gif"
-UNFINISHED = "unfinished"  # marks a study of which only some runs may have been extended
+UNFINISHED = "unfinished"  # holds the config to which a study or a sweep is being extended
 _MANIFEST = "manifest.json"
-_LOCK = ".lock"
 _PARTIAL = ".partial"
+_NAMED_DIFFERENCES = 4
 
 
 class Manifest(Settings):
@@ -35,6 +33,8 @@ class Manifest(Settings):
     environments: list[dict[str, Any]] = []  # noqa: RUF012 (pydantic copies defaults)
     # The first seed of each group that was added to a run, and keeps checkpoints of its own.
     added_seeds: list[Index] = []  # noqa: RUF012
+    # Settings that a later command takes over, but that need not match: as they were given.
+    remembered: dict[str, Any] = {}  # noqa: RUF012
 
 
 def check_format(data: Mapping[str, Any]) -> None:
@@ -57,7 +57,7 @@ def read_manifest(folder: Path) -> Manifest:
         check_format(data)
         stored = parse(Manifest, data)
     return stored.model_copy(
-        update={"config": current_config(stored.format, stored.kind, stored.config)}
+        update={"config": current_config(stored.format, stored.kind, stored.domain, stored.config)}
     )
 
 
@@ -99,7 +99,7 @@ def check_vacant(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, not a folder")
     if folder.exists() and not (folder / _MANIFEST).exists():
-        others = {entry.name for entry in folder.iterdir()} - {_LOCK, _MANIFEST + _PARTIAL}
+        others = {entry.name for entry in folder.iterdir()} - {*LOCK_FILES, _MANIFEST + _PARTIAL}
         if others:
             raise InputError(
                 f"{folder}: holds other files, such as {min(others)}; choose a new folder"
@@ -115,16 +115,12 @@ def claim(
 ) -> Iterator[Manifest]:
     """Be the only writer of `folder`, which is new, empty or holds this job; yield its manifest.
 
-    The config's keys in `may_change` may differ from those stored, and `implied` has the values of
-    keys that were added after the folder was made. The lock dies with the process.
+    The config's keys and sections in `may_change` may differ from those stored, and `implied` has
+    the values of keys that were added after the folder was made.
     """
     check_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / _LOCK, blocking=False).acquire()
-    except filelock.Timeout:
-        raise InputError(f"{folder}: another process is writing to it") from None
-    with lock:
+    with only_writer(folder):
         if not (folder / _MANIFEST).exists():
             write_manifest(folder, wanted)
         stored = read_manifest(folder)
@@ -133,35 +129,37 @@ def claim(
         yield stored
 
 
+def sections_of(key: str) -> list[str]:
+    """A dotted key, and then each table that holds it.
+
+    >>> sections_of("rules.grid.stride")
+    ['rules.grid.stride', 'rules.grid', 'rules']
+    """
+    return [key.rsplit(".", depth)[0] for depth in range(key.count(".") + 1)]
+
+
 def _check_same(
     stored: Manifest, wanted: Manifest, may_change: Collection[str], implied: Mapping[str, Any]
 ) -> None:
     if (stored.domain, stored.kind) != (wanted.domain, wanted.kind):
         raise InputError(f"holds a {stored.domain} {stored.kind}; choose a new folder")
     was, now = dict([*flatten(implied), *flatten(stored.config)]), dict(flatten(wanted.config))
-    for key in [*now, *(key for key in was if key.startswith(("algorithm.params.", "own.")))]:
-        is_same = are_alike if key.startswith("own.") else operator.eq
-        if key not in may_change and not is_same(was.get(key), now.get(key)):
-            if key == "from" and was.get(key):
-                raise InputError(
-                    f"started from other weights, kept in its {FOUNDER}; name that file with "
-                    "--from, and no --swap-turns, to resume it, or choose a new folder"
-                )
-            if key.startswith("own."):
-                raise InputError(
-                    f"was made with the {key[4:]} {was.get(key) or 'that ships'}, not "
-                    f"{now.get(key) or 'the one that ships'}; pass the same to resume it"
-                )
-            raise InputError(
-                f"holds a {stored.kind} with {key} = {was.get(key)!r:.60}, not "
-                f"{now.get(key)!r:.60}; repeat its settings to resume it, or choose a new folder"
-            )
-
-
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the values in nested tables, under dotted keys."""
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+    keys = dict.fromkeys([*now, *(key for key in was if key.startswith("algorithm.params."))])
+    changed = [
+        key
+        for key in keys
+        if was.get(key) != now.get(key) and {*sections_of(key)}.isdisjoint(may_change)
+    ]
+    if "from" in changed and was.get("from"):
+        raise InputError(
+            f"started from other weights, kept in its {FOUNDER}; leave out --from and "
+            "--swap-turns to resume it, or choose a new folder"
+        )
+    if changed:
+        named = [f"{key} = {was.get(key)!r:.60}, not {now.get(key)!r:.60}" for key in changed]
+        rest = len(named) - _NAMED_DIFFERENCES
+        raise InputError(
+            f"holds a {stored.kind} with {'; '.join(named[:_NAMED_DIFFERENCES])}"
+            + f"; and {rest} more" * (rest > 0)
+            + ". Leave out what differs to resume it, or choose a new folder"
+        )

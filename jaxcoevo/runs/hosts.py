@@ -7,7 +7,9 @@ here returns what it is given.
 
 import functools
 import os
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import jax
 import numpy as np
@@ -28,13 +30,29 @@ def join_job() -> None:
         given: Any = {
             key: int(os.environ[name]) for key, name in _BY_HAND.items() if name in os.environ
         }
-        jax.distributed.initialize(**given)
+        # JAX would listen on every interface, whichever address was named.
+        named = os.environ.get("JAX_COORDINATOR_ADDRESS")
+        bound: Any = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", named)
+        jax.distributed.initialize(**given, coordinator_bind_address=bound)
     except ValueError as error:
         raise InputError(
             f"cannot join a job ({error}); start it with srun or mpirun, or set "
             f"JAX_COORDINATOR_ADDRESS, {' and '.join(_BY_HAND.values())}"
         ) from None
+    sys.excepthook = functools.partial(_fail_at_once, sys.excepthook)
     gather(np.zeros(1))  # connecting waits only 30 s for the slowest, so it is done at once
+
+
+def leave_job(status: int) -> NoReturn:
+    """Exit at once, so that the others notice. JAX's own way out waits minutes for them."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def _fail_at_once(report: Callable[..., Any], *error: Any) -> None:
+    report(*error)
+    leave_job(1)
 
 
 def is_leader() -> bool:

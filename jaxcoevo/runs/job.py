@@ -10,16 +10,24 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from jaxcoevo.arrays import take
-from jaxcoevo.evolve import EvolutionState, Scorer, choose_champions, initial_state, next_generation
+from jaxcoevo.arrays import stack, take
+from jaxcoevo.evolve import EvolutionState, Scorer, initial_state, next_generation
+from jaxcoevo.evolve.champions import choose_fittest, score_afresh, select_champions
 
 
 class Ending(NamedTuple):
     """What a run leaves, besides its metrics."""
 
     champions: list[str]  # each seed's, as a file's text
-    fitness: np.ndarray  # [seeds]
     tables: Mapping[str, pd.DataFrame]  # by file name; each has a column `seed`
+
+
+class Verdict(NamedTuple):
+    """How good the seeds' champions are. The episodes that say which is fittest score none."""
+
+    fitness: np.ndarray  # [seeds]; −∞ if no episode was finite, and NaN if a method has none
+    error: np.ndarray  # its standard error
+    fittest: int  # an index
 
 
 class Process(Protocol):
@@ -34,6 +42,9 @@ class Process(Protocol):
         """Return the next state and its generation's metrics, each [seeds]."""
 
     def finish(self, state: Any) -> Ending: ...
+
+    def judge(self, champions: list[str], seeds: list[int]) -> Verdict:
+        """Score champions, each a file's text, on episodes that did not choose them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,11 +61,18 @@ class Job:
     founder: str | None = None  # the checkpoint that all seeds start from, as a file's text
     may_change: Collection[str] = ()  # keys of the config, besides seeds and generations
     working_bytes: int = 0  # what a generation needs beyond its copies of the state
+    remembered: dict[str, Any] = dataclasses.field(default_factory=dict)  # as in a `Manifest`
+    # Given the stored config, it refuses what only the domain can tell is another job.
+    check_stored: Callable[[Mapping[str, Any]], None] = lambda config: None
 
     @property
     def seeds(self) -> list[int]:
         first = self.config["first_seed"]
         return list(range(first, first + self.config["seeds"]))
+
+    def zeros(self, seeds: list[int]) -> Any:
+        """A state of these seeds, to be filled from a checkpoint or by the leader."""
+        return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self.process.blank(seeds))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +83,9 @@ class Evolution:
     score: Scorer
     found: Callable[[jax.Array], Any]  # each seed's first population, from seeds [seeds]
     serialise: Callable[[Any, int], str]  # a champion and its seed, as a file's text
+    parse: Callable[[str], Any]  # and back
     champion_rounds: int = 0
+    fresh_sets: int = 1  # the least sets of episodes on which champions are compared and scored
     measure: Callable[[EvolutionState], dict[str, Any]] = lambda state: {}  # more metrics
     tabulate: Callable[[EvolutionState], dict[str, pd.DataFrame]] = lambda state: {}
 
@@ -84,11 +104,21 @@ class Evolution:
         return state, jax.device_get(metrics) | self.measure(state)
 
     def finish(self, state: EvolutionState) -> Ending:
-        genomes, fitness = jax.device_get(
-            choose_champions(self.search[0], self.score, state, self.champion_rounds)
+        genomes = jax.device_get(
+            select_champions(self.search[0], self.score, state, self.champion_rounds)
         )
         texts = [self.serialise(take(genomes, i), s) for i, s in enumerate(state.seeds.tolist())]
-        return Ending(texts, fitness, self.tabulate(state))
+        return Ending(texts, self.tabulate(state))
+
+    def judge(self, champions: list[str], seeds: list[int]) -> Verdict:
+        genomes, members = (
+            stack(map(self.parse, champions)),
+            self.blank(seeds).search.fitness.shape[1],
+        )
+        rounds = -(-self.fresh_sets // members)
+        scored = score_afresh(self.score, genomes, jnp.array(seeds, jnp.int32), members, rounds)
+        fitness, error = jax.device_get(scored)
+        return Verdict(fitness, error, choose_fittest(self.score, genomes, members, rounds))
 
     def _first(self, search: tuple[Any, Any], seeds: list[int]) -> EvolutionState:
         array = jnp.array(seeds, jnp.int32)

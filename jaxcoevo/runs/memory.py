@@ -1,14 +1,11 @@
 """Refuse a job that cannot fit, before the system kills it."""
 
-from pathlib import Path
 from typing import Any
 
 import jax
-import psutil
 
 from jaxcoevo.errors import InputError
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+from jaxcoevo.runs.limits import memory_limit
 
 
 def size_of(values: Any) -> int:
@@ -17,14 +14,12 @@ def size_of(values: Any) -> int:
 
 
 def require_memory(needed: float, remedy: str) -> None:
-    """Raise unless `needed` bytes fit in this machine, its container and its accelerator."""
-    limits = [psutil.virtual_memory().total]
-    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
-        limits.append(int(text))
+    """Raise unless `needed` bytes fit in what this process is allowed, and in its accelerator."""
+    limits = [memory_limit()]
     if limit := (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"):
         limits.append(limit)
     if needed > min(limits):
         raise InputError(
-            f"this needs about {needed / 1e9:,.0f} GB of memory, and there are "
-            f"{min(limits) / 1e9:,.0f}; {remedy}"
+            f"this needs about {needed / 1e9:,.1f} GB of memory, and there are "
+            f"{min(limits) / 1e9:,.1f}; {remedy}"
         )

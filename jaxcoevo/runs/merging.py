@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.runs.folder import UNFINISHED, Manifest, flatten, read_manifest
+from jaxcoevo.inputs import flatten
+from jaxcoevo.runs.folder import UNFINISHED, Manifest, read_manifest
 from jaxcoevo.runs.tables import read_table
 
 _SEED_KEYS = ("seeds", "first_seed")

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import joblib
 
-from jaxcoevo.runs.devices import core_count
+from jaxcoevo.runs.limits import core_count
 
 _CACHE_SETTINGS = ("jax_compilation_cache_dir", "jax_compilation_cache_max_size")
 

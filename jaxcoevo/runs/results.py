@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from jaxcoevo.runs.folder import flatten, is_output, read_manifest
+from jaxcoevo.inputs import flatten
+from jaxcoevo.paths import as_path
+from jaxcoevo.runs.folder import is_output, read_manifest
 from jaxcoevo.runs.tables import read_table
 
 
@@ -15,7 +17,7 @@ def load_results(*folders: str | Path) -> dict[str, pd.DataFrame]:
     `run`, says where each row is from. `settings` has a row for each folder.
     """
     found: dict[str, list[pd.DataFrame]] = {"settings": []}
-    for top in map(Path, folders):
+    for top in map(as_path, folders):
         read_manifest(top)
         for folder in [top, *filter(is_output, sorted(top.iterdir()))]:
             tables = {path.stem: read_table(path) for path in _own_tables(folder)}

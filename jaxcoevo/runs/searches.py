@@ -5,15 +5,35 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import suggest
-from jaxcoevo.runs.settings import GA, OURS, AlgorithmSettings, PopulationSettings, plain_name
+from jaxcoevo.runs.memory import size_of
+from jaxcoevo.runs.settings import (
+    GA,
+    OURS,
+    SHAPINGS,
+    AlgorithmSettings,
+    PopulationSettings,
+    plain_name,
+)
+from jaxcoevo.runs.unread import Unread, unread_if
 
 # evosax is slow to import, and starts JAX's back end.
-lazy from jaxcoevo.evolve.algorithms import ALGORITHMS, Search, make_algorithm, population_of
+lazy from jaxcoevo.evolve.algorithms import (
+    ALGORITHMS,
+    NATURAL,
+    Search,
+    arguments_of,
+    make_algorithm,
+    population_of,
+)
 lazy from jaxcoevo.evolve.ga import ElitistGA
+
+_SMALL_STATE = 2**24  # bytes; below it, no algorithm's work takes much memory
 
 Blank = Callable[[], Any]  # returns a genome; it keys a cache, so define it at module level
 
@@ -27,6 +47,94 @@ def make_search(settings: PopulationSettings, blank: Blank, own: Any = None) -> 
     chosen = tuple(settings.algorithm.model_dump(exclude={"params"}).items())
     search, params = _named(chosen, settings.population, blank)
     return search, _with_params(params, settings.algorithm)
+
+
+def unread_by_algorithm(
+    settings: PopulationSettings, blank: Blank, own: Any, founded: bool
+) -> Unread:
+    """The keys of `PopulationSettings` that a run does not read. `founded` is from a checkpoint."""
+    name = "your algorithm" if own is not None else settings.algorithm.name
+    targeting, _ = SHAPINGS.get(name, (False, False))
+    mutation, ranks = ("mutation_probability", "mutation_std"), ("elites", "parents")
+    unread = (
+        unread_if(name != "partners", f"{name} has no partners", "partners")
+        | unread_if(name not in SHAPINGS, f"{name} is not NSGA-II", "nsga2")
+        | unread_if(not targeting, f"{name} has no goals", "nsga2", "goals", "averaging", "raising")
+        | unread_if(name in SHAPINGS, f"{name} selects by tournament", "ga", *ranks)
+        | unread_if(not settings.ga.mutation_probability, "nothing mutates", "ga", "mutation_std")
+        | unread_if(founded, "the run starts from a checkpoint", "ga", "initial_std")
+        | unread_if(not founded, "the run starts from no checkpoint", "ga", "checkpoint_std")
+    )
+    if name in OURS:
+        keys = AlgorithmSettings.model_fields.keys() - {"name"}
+        reason = f"{name} is not one of evosax's, and its mutations are set under ga"
+        return unread | unread_if(True, reason, "algorithm", *keys)
+    search, params = make_search(settings, blank, own)
+    centred = f"{name} is centred on the checkpoint itself"
+    unread |= unread_if(founded and search.founders == 1, centred, "ga", "checkpoint_std")
+    if own is None:
+        unread |= _unread_by_evosax(settings.algorithm, search, params)
+    takes = "params" if "algorithm.std" in unread else "std"
+    reason = f"{name} takes algorithm.{takes}" if own is None else f"{name} has its own settings"
+    return unread | unread_if(True, reason, "ga", *mutation, *ranks)
+
+
+def _unread_by_evosax(settings: AlgorithmSettings, search: Any, params: Any) -> Unread:
+    name = _evosax_name(settings.name)
+    taken, read = arguments_of(name), _params_read(search, params) if settings.params else None
+    scheduled, stepped = "std_schedule" in taken, "optimizer" in taken
+    starts = hasattr(params, "std_init") and "std_init" not in settings.params
+    sized = scheduled or starts or "sampling_fn" in taken
+    adam = stepped and name not in NATURAL
+    idle = [key for key in settings.params if key not in (read or ())]
+    return (
+        unread_if(not sized, f"{name} has only algorithm.params", "algorithm.std")
+        | unread_if(not stepped, f"{name} has no optimiser", "algorithm.learning_rate")
+        | unread_if(not adam, f"{name} does not use Adam", "algorithm.weight_decay")
+        | unread_if(not (scheduled or stepped), f"{name} has no schedule", "algorithm.half_life")
+        | unread_if(idle, f"{name} never reads it", "algorithm.params", *idle)
+    )
+
+
+def _params_read(search: Any, params: Any) -> set[str]:
+    """Those on which the traced generations depend. evosax's `Params` have fields to spare."""
+
+    def generations(params: Any, founders: Any, fitness: jax.Array) -> Any:
+        def generation(state: Any, _: None) -> tuple[Any, Any]:
+            asked, state = search.ask(key, state, params)
+            return search.tell(key, asked, fitness, state, params)[0], asked
+
+        key = jax.random.key(0)
+        return jax.lax.scan(generation, search.init(key, founders, fitness, params), length=2)[1]
+
+    program = jax.make_jaxpr(generations)(params, *_blank_generation(search)).jaxpr
+    _, used = dce_jaxpr(program, [True] * len(program.outvars))
+    paths = [path for path, _ in jax.tree.leaves_with_path(params)]
+    return {path[0].name for path, is_used in zip(paths, used, strict=False) if is_used}
+
+
+def working_bytes(search: Any, params: Any) -> int:
+    """What one seed's evosax algorithm needs beyond its state, by the compiler's own account."""
+
+    def generation(key: jax.Array, state: Any, params: Any, fitness: jax.Array) -> Any:
+        asked, state = search.ask(key, state, params)
+        return search.tell(key, asked, fitness, state, params)[0]
+
+    key, (founders, fitness) = jax.random.key(0), _blank_generation(search)
+    state = jax.eval_shape(search.init, key, founders, fitness, params)
+    if size_of(state) < _SMALL_STATE:
+        return 0
+    program = jax.jit(generation).lower(key, state, params, fitness).compile()
+    return getattr(program.memory_analysis(), "temp_size_in_bytes", 0)
+
+
+def _blank_generation(search: Any) -> tuple[Any, Any]:
+    """The shapes of a population and of its fitness."""
+
+    def each(leaf: Any) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((search.population_size, *np.shape(leaf)), jnp.float32)
+
+    return jax.tree.map(each, search.algorithm.solution), each(0.0)
 
 
 def settings_of(own: Any) -> dict[str, Any]:
@@ -48,9 +156,7 @@ def _ga(population: int, blank: Blank) -> Any:
 @functools.cache
 def _named(chosen: tuple[tuple[str, Any], ...], population: int, blank: Blank) -> tuple[Any, Any]:
     options = dict(chosen)
-    given, known = options.pop("name"), {plain_name(name): name for name in ALGORITHMS}
-    if (name := known.get(plain_name(given))) is None:
-        raise InputError(f"unknown algorithm {given!r}; {suggest(given, [*OURS, *ALGORITHMS])}")
+    name = _evosax_name(options.pop("name"))
     try:
         algorithm, params = make_algorithm(name, population, blank(), **options)
     except (AssertionError, ValueError) as error:  # how evosax refuses a size
@@ -58,6 +164,12 @@ def _named(chosen: tuple[tuple[str, Any], ...], population: int, blank: Blank) -
     if (search := Search(algorithm)).population_size != population:
         raise InputError(f"{name} needs an even population, not {population}")
     return search, params
+
+
+def _evosax_name(given: str) -> str:
+    if (name := {plain_name(name): name for name in ALGORITHMS}.get(plain_name(given))) is None:
+        raise InputError(f"unknown algorithm {given!r}; {suggest(given, [*OURS, *ALGORITHMS])}")
+    return name
 
 
 def _adopt(own: Any, blank: Blank) -> Any:

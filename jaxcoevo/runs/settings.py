@@ -7,7 +7,16 @@ import pydantic
 from pydantic import Field
 
 from jaxcoevo.evolve import GAParams, NSGA2Params
-from jaxcoevo.inputs import Count, Index, NonNegative, Number, Positive, Probability, Settings
+from jaxcoevo.inputs import (
+    MAX_INDEX,
+    Count,
+    Index,
+    NonNegative,
+    Number,
+    Positive,
+    Probability,
+    Settings,
+)
 
 GA = "ga"  # the paper's algorithm
 # NSGA-II and its shapings: whether each targets goals, and whether it rewards diversity.
@@ -31,6 +40,8 @@ Population = Annotated[Count, Field(ge=2)]
 
 _PAPER, _SCHRUM = GAParams(), NSGA2Params()
 _PAPER_POPULATION = 32
+# evosax lists three algorithms under other names than their classes'.
+_OTHER_NAMES = {"nsgaii": "nsga2", "discoveredes": "DES", "learnedes": "LES", "learnedga": "LGA"}
 
 
 def plain_name(name: str) -> str:
@@ -89,18 +100,13 @@ class AlgorithmSettings(Settings):
     half_life: Count | None = None  # generations in which both of those halve
     weight_decay: NonNegative = 0.0
     params: dict[str, Number] = {}  # noqa: RUF012 (pydantic copies defaults)
+    version: Literal[1, 2] = 2  # runs of formats 1 and 2 keep 1, without our corrections
 
     @pydantic.field_validator("name")
     @classmethod
     def _spell_ours(cls, name: str) -> str:
-        known = {plain_name(each): each for each in OURS} | {"nsgaii": "nsga2"}
+        known = {plain_name(each): each for each in OURS} | _OTHER_NAMES
         return known.get(plain_name(name), name)
-
-    @pydantic.model_validator(mode="after")
-    def _check_use(self) -> Self:
-        if self.name in OURS and self.model_dump(exclude_defaults=True, exclude={"name"}):
-            raise ValueError("algorithm has settings but no evosax name; the GA's are under ga")
-        return self
 
 
 class SeedSettings(Settings):
@@ -112,6 +118,12 @@ class SeedSettings(Settings):
     @property
     def seed_list(self) -> list[int]:
         return list(range(self.first_seed, self.first_seed + self.seeds))
+
+    @pydantic.model_validator(mode="after")
+    def _check_last_seed(self) -> Self:
+        if (last := self.first_seed + self.seeds - 1) > MAX_INDEX:
+            raise ValueError(f"first_seed and seeds reach {last:,}; the last seed is {MAX_INDEX:,}")
+        return self
 
 
 class PopulationSettings(SeedSettings):

@@ -9,12 +9,40 @@ import jax
 import pandas as pd
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.inputs import Settings, blame_config, merge_changes, parse, read_config_file, set_in
 from jaxcoevo.report.page import Page
-from jaxcoevo.runs.folder import REPORT, UNFINISHED, Manifest, claim, disown, write_manifest
+from jaxcoevo.runs.folder import (
+    REPORT,
+    Manifest,
+    read_manifest,
+)
+from jaxcoevo.runs.growing import growing_folder, stored_manifest
 from jaxcoevo.runs.merging import merged_table
 from jaxcoevo.runs.pages import write_page
+from jaxcoevo.runs.unread import Unread, refuse_unread
 
 _GROWING = {"seeds", "generations", "methods"}
+
+
+def read_study[T: Settings](
+    kind: type[T],
+    folder: Path,
+    domain: str,
+    path: str | Path | None,
+    overrides: Mapping[str, Any],
+    unread: Callable[[T], Unread],
+) -> tuple[T, Unread]:
+    """Check a companion's settings: `overrides` over the file `path`, over those of `folder`.
+
+    Also return the keys that the folder's study has not read so far, which may still change.
+    """
+    given, stored = merge_changes(read_config_file(path), set_in(overrides)), {}
+    if manifest := stored_manifest(folder, domain, "study"):
+        stored = manifest.config
+    with blame_config(path, overrides):
+        chosen = parse(kind, merge_changes(stored, given))
+        refuse_unread(given, [unread(chosen)], stored)
+    return chosen, unread(parse(kind, read_manifest(folder).config)) if stored else {}
 
 
 @contextlib.contextmanager
@@ -25,35 +53,23 @@ def study_folder(
     page: Callable[[Sequence[Path]], Page],
     implied: Mapping[str, Any] | None = None,
     fixed: Collection[str] = (),
+    may_change: Collection[str] = (),
 ) -> Iterator[bool]:
     """Hold `folder` while a study's runs are made, then write its page. Yield whether it grew.
 
-    Each run guards its own settings, so a study may gain seeds, generations or methods, but
-    for those that are `fixed`.
+    A study may gain seeds, generations or methods, but for those that are `fixed`.
     """
     if jax.process_count() > 1:
         raise InputError("a study runs in one process; split its seeds over a job array")
-    wanted, marker = Manifest(kind="study", domain=domain, config=config), folder / UNFINISHED
-    with claim(folder, wanted, _GROWING.difference(fixed), implied) as stored:
+    wanted, growing = Manifest(kind="study", domain=domain, config=config), _GROWING - {*fixed}
+    with growing_folder(folder, wanted, growing, may_change, implied) as (stored, grew):
         dropped = {*stored.config.get("methods", ())} - {*config.get("methods", ())}
         if dropped and (folder / REPORT).exists():
             raise InputError(
                 f"{folder}: also holds {min(dropped)}; name it, or choose a new folder"
             )
-        was_growing = marker.exists()
-        grew = was_growing or any(stored.config.get(key) != config.get(key) for key in _GROWING)
-        if grew:
-            marker.touch()
-        try:
-            yield grew
-        except InputError:  # a run refused, so the corrected command must not be
-            if not was_growing:
-                marker.unlink(missing_ok=True)
-            disown(folder)
-            raise
-        write_manifest(folder, wanted)
-        marker.unlink(missing_ok=True)
-        write_page(folder / REPORT, page([folder]))
+        yield grew
+    write_page(folder / REPORT, page([folder]))
 
 
 def tables_of(group: Sequence[Path], runs: Iterable[str], name: str) -> dict[str, pd.DataFrame]:

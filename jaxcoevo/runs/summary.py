@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxcoevo.inputs import flatten
 from jaxcoevo.report.figures import learning_curves
 from jaxcoevo.report.page import Page, Section
-from jaxcoevo.runs.folder import Manifest, flatten
+from jaxcoevo.runs.folder import Manifest
 from jaxcoevo.runs.merging import group_folders, merged_manifest, merged_table
 from jaxcoevo.runs.tables import METRICS
 

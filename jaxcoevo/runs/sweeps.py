@@ -1,14 +1,12 @@
 """A grid of settings in any domain: its points, and its table of results."""
 
-import functools
 import itertools
 import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import suggest
-from jaxcoevo.runs.folder import flatten
+from jaxcoevo.inputs import flatten, suggest
 
 SWEEP_TABLE = "sweep.csv"
 SWEEP_PLOT = "sweep.png"
@@ -34,15 +32,6 @@ def grid_points(vary: Any, known: Collection[str]) -> list[Point]:
     if len(axes) > MAX_KEYS or math.prod(map(len, axes.values())) > MAX_POINTS:
         raise InputError(f"a sweep has at most {MAX_KEYS} settings and {MAX_POINTS:,} points")
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-
-
-def nested(key: str, value: Any) -> dict[str, Any]:
-    """Return the tables that a dotted key stands for.
-
-    >>> nested("ga.elites", 4)
-    {'ga': {'elites': 4}}
-    """
-    return functools.reduce(lambda inner, name: {name: inner}, key.split(".")[::-1], value)
 
 
 def point_name(point: Point) -> str:

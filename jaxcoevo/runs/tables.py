@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+lazy import pandas as pd
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.folder import write_through, write_whole
@@ -16,8 +16,12 @@ CHAMPIONS = "champions.csv"
 _STYLE: dict[str, Any] = {"index": False, "float_format": "%.7g", "lineterminator": "\n"}
 
 
+def table_text(table: pd.DataFrame) -> str:
+    return table.to_csv(**_STYLE)
+
+
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    write_whole(path, table.to_csv(**_STYLE))
+    write_whole(path, table_text(table))
 
 
 def append_rows(path: Path, rows: pd.DataFrame) -> None:
@@ -42,12 +46,3 @@ def read_table(path: Path, **options: Any) -> pd.DataFrame:
 
 def champion_path(folder: Path, seed: int) -> Path:
     return folder / "champions" / f"seed_{seed}.json"
-
-
-def find_champion(folder: Path, seed: int | None = None) -> Path:
-    """Return the file of one seed's champion, or of the fittest."""
-    champions = read_table(folder / CHAMPIONS).set_index("seed")["fitness"]
-    if seed is not None and seed not in champions.index:
-        first, last = champions.index[[0, -1]]
-        raise InputError(f"{folder}: has no seed {seed}; its seeds are {first} to {last}")
-    return champion_path(folder, champions.idxmax() if seed is None else seed)

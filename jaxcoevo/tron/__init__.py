@@ -7,7 +7,7 @@ from jaxcoevo.tron.text import ROBOT_510006, from_text, load_program, save_progr
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.tron.animation import replay
-lazy from jaxcoevo.tron.groups import study
+lazy from jaxcoevo.tron.groups import stored_job, study
 lazy from jaxcoevo.tron.report import study_page
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "reset",
     "save_program",
     "step",
+    "stored_job",
     "study",
     "study_page",
     "to_text",

@@ -8,8 +8,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import frames_to, write_animation
 from jaxcoevo.report.figures import COLOURS
+from jaxcoevo.runs.replacing import check_replaceable
 from jaxcoevo.tron.matches import record
 from jaxcoevo.tron.program import Program
 from jaxcoevo.tron.text import ROBOT_510006, from_text, load_program
@@ -22,8 +24,9 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
     """Write the game of a program's file, or of a run's champion, against robot 510006."""
     if episode:
         raise InputError("episode: Tron has no chance in it, so two programs have only one game")
+    check_replaceable(out := as_path(out))
     program, width = load_program(path, champion)
-    return f"Against robot 510006: {animate(program, from_text(ROBOT_510006), width, Path(out))}."
+    return f"Against robot 510006: {animate(program, from_text(ROBOT_510006), width, out)}."
 
 
 def animate(first: Program, second: Program, width: int, path: Path) -> str:

@@ -13,8 +13,8 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays import select
-from jaxcoevo.arrays.scalars import after, read, write
 from jaxcoevo.arrays.lanes import stored
+from jaxcoevo.arrays.scalars import after, read, write
 
 STEPS_PER_DECISION = 3
 

@@ -1,6 +1,7 @@
 """Funes' control experiment: training sets that change, against one that is mostly fixed."""
 
 import dataclasses
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,15 +14,17 @@ from pydantic import Field
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve import EvolutionState, Purpose, TrainerParams, TrainingSet, stream
-from jaxcoevo.inputs import Count, Index, Settings, blame, digest_of, read_settings
+from jaxcoevo.inputs import Count, Index, Settings, blame, digest_of
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
 from jaxcoevo.runs.driver import run_job
-from jaxcoevo.runs.folder import REPLAY, REPORT
-from jaxcoevo.runs.job import Evolution, Job
+from jaxcoevo.runs.folder import REPLAY, REPORT, read_manifest
+from jaxcoevo.runs.job import Evolution, Job, Verdict
 from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings import Generations, Seeds, SeedSettings
-from jaxcoevo.runs.studies import study_folder
+from jaxcoevo.runs.studies import read_study, study_folder
 from jaxcoevo.runs.tables import read_table
+from jaxcoevo.runs.unread import Unread, unread_if
 from jaxcoevo.tron.animation import animate
 from jaxcoevo.tron.matches import TronScorer, tournament
 from jaxcoevo.tron.program import Program, crossover, random_programs
@@ -30,6 +33,7 @@ from jaxcoevo.tron.text import Width, from_text, load_program, program_text, to_
 
 _FROZEN, _BEST = "frozen", "best.csv"
 _TOP = 10
+_STRANGERS = 128  # random programs, where there are no frozen champions to judge by
 _FIRST_FROZEN_SEED = 2**30  # past any study's own, and the same for all
 
 
@@ -85,10 +89,12 @@ def study(
 
     `settings` are the keys of a config file, and win over the file `config`.
     """
-    folder, chosen = Path(out), read_settings(StudyConfig, config, settings)
+    folder = as_path(out)
+    chosen, free = read_study(StudyConfig, folder, "tron", config, settings, _unread)
     watch, runs = Watch(progress, callback), len(chosen.methods) + 1
     require_ffmpeg()
-    with study_folder(folder, "tron", chosen.model_dump(mode="json"), study_page) as grew:
+    recorded = chosen.model_dump(mode="json")
+    with study_folder(folder, "tron", recorded, study_page, may_change=free) as grew:
         sizes = {"first_seed": _FIRST_FROZEN_SEED, "seeds": chosen.frozen_runs}
         apart = chosen.model_copy(update=sizes | {"generations": chosen.frozen_generations})
         changing = Group(trainers=chosen.groups.A.trainers - chosen.groups.A.fixed)
@@ -107,6 +113,25 @@ def study(
                 load_program(folder / best, seed)[0], take(frozen, 0), chosen.width, folder / REPLAY
             )
     return folder / REPORT
+
+
+def stored_job(folder: Path) -> Job:
+    """Return the job that made one of a study's run folders."""
+    values = dict(read_manifest(folder).config)
+    group = Group(trainers=values.pop("trainers"), fixed=values.pop("fixed"))
+    best, frozen = folder.resolve().parent / _FROZEN / _BEST, None
+    if values.pop("frozen", None):  # a run that was moved out of its study meets other opponents
+        frozen = _frozen(best, values["width"]) if best.exists() else _strangers(group.trainers)
+    return _job(StudyConfig.model_construct(**values), group, frozen, "")
+
+
+def _unread(config: StudyConfig) -> Unread:
+    left_out = [name for name in "BC" if name not in config.methods]  # A also makes the frozen
+    return unread_if(left_out, "that group is not among the methods", "groups", *left_out)
+
+
+def _strangers(least: int = 0) -> Program:
+    return jax.device_get(random_programs(stream(0, Purpose.COMPARE), max(least, _STRANGERS)))
 
 
 def _frozen(path: Path, width: int) -> Program:
@@ -134,12 +159,15 @@ def _job(config: StudyConfig, group: Group, frozen: Program | None, label: str) 
             lambda seed: random_programs(stream(seed, Purpose.FOUND), size + changing), seeds
         )
 
-    evolution = Evolution(
+    unmet = None if frozen is None else take(frozen, slice(group.fixed, None))
+    evolution = _Evolution(
         make_search=lambda: (algorithm, params),
         score=TronScorer(config.width, devices),
         found=found,
         serialise=lambda program, seed: program_text(program, config.width),
+        parse=lambda text: from_text(json.loads(text)["program"]),
         tabulate=_best_programs,
+        opponents=unmet if unmet is not None and len(unmet.length) >= 4 else None,
     )
     keys = {"first_seed", "seeds", "population", "generations", "width", "score_every"}
     recorded = config.model_dump(include=keys) | group.model_dump()
@@ -161,6 +189,23 @@ def _best_programs(state: EvolutionState) -> dict[str, pd.DataFrame]:
                 texts[to_text(take(population, member))] = None
         rows += [{"seed": seed, "program": text} for text in texts]
     return {_BEST: pd.DataFrame(rows)}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Evolution(Evolution):
+    """Shared fitness holds only within one run's training set, so champions meet other programs."""
+
+    opponents: Program | None = None  # frozen champions that were not trainers
+
+    def judge(self, champions: list[str], seeds: list[int]) -> Verdict:
+        """Every other opponent says which is fittest, and the points against the rest are told."""
+        score: Any = self.score
+        opponents = _strangers() if self.opponents is None else self.opponents
+        ours, theirs = take((stack(map(self.parse, champions)), opponents), None)
+        points = tournament(ours, theirs, score.width, devices=score.devices)[0]
+        choosing, told = np.asarray(points[:, ::2]), np.asarray(points[:, 1::2])
+        error = told.std(axis=1, ddof=1) / told.shape[1] ** 0.5
+        return Verdict(told.mean(axis=1), error, int(choosing.mean(axis=1).argmax()))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from jaxcoevo.report import comparisons
 from jaxcoevo.report.figures import legend_above, panels
 from jaxcoevo.report.page import Page, Section
+from jaxcoevo.report.statistics import PERCENT
 from jaxcoevo.runs.folder import REPLAY
 from jaxcoevo.runs.merging import merged_manifest, one_group
 from jaxcoevo.runs.studies import tables_of
@@ -42,7 +43,10 @@ def study_page(folders: Sequence[Path]) -> Page:
         f"Runs of each group: {config['seeds']}, with {config['population']} programs, for "
         f"{config['generations']} generations on an arena of {config['width']}. A score is the "
         "percentage of points that a run's ten fittest programs win against the frozen champions.",
-        *(difference.words(".1f") for difference in comparisons.differences(last, pairs)),
+        *(
+            difference.words(".1f")
+            for difference in comparisons.differences(last, pairs, scale=_scale(config))
+        ),
         "Funes (2001) found A ≈ B > C: trainers that all change beat mostly fixed experts, and a "
         "larger set adds little.",
     ]
@@ -58,6 +62,11 @@ def study_page(folders: Sequence[Path]) -> Page:
         settings_section({"Study": manifest}),
     ]
     return Page("Tron: co-evolution against changing trainers", summary, sections)
+
+
+def _scale(config: dict[str, Any]) -> comparisons.Scale:
+    """A run's ten programs are close kin, so it is the opponents that count as trials."""
+    return comparisons.Scale(PERCENT, trials=10 * config["frozen_runs"])
 
 
 def _curve(metrics: pd.DataFrame, final: pd.DataFrame, population: int) -> pd.DataFrame:
@@ -78,7 +87,7 @@ def _scores(config: dict[str, Any], curves: dict[str, pd.DataFrame]) -> Section:
     for panel, x, label in zip(
         axes[0], ("generation", "games"), ("Generation", "Games played"), strict=True
     ):
-        comparisons.draw_means(panel, curves, x, "score")
+        comparisons.draw_means(panel, curves, x, "score", _scale(config))
         panel.set(xlabel=label)
     axes[0, 0].set(ylabel="Score (%)")
     axes[0, 1].set(xscale="log")
@@ -90,7 +99,7 @@ def _scores(config: dict[str, Any], curves: dict[str, pd.DataFrame]) -> Section:
         f"whose result was known from the generation before is not counted. {comparisons.METHOD}"
     )
     data = pd.concat(curves, names=["group"]).dropna(subset="score").reset_index()
-    table = comparisons.progress_table(curves, "score", ".1f")
+    table = comparisons.progress_table(curves, "score", ".1f", _scale(config))
     return Section(
         "Score",
         [method],

@@ -9,8 +9,10 @@ from pydantic import Field
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Count, Settings, parse
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs.champions import champion_text, read_champion
 from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.runs.replacing import check_outside_run
 from jaxcoevo.tron.program import MAX_TOKENS, SENSORS, Op, Program, Tree, from_tree, to_tree
 
 PUBLISHED_WIDTH = 256
@@ -89,9 +91,10 @@ def program_text(program: Program, width: int) -> str:
 
 def save_program(program: Program, path: str | Path, width: int = PUBLISHED_WIDTH) -> None:
     """Write a program's file, with the width of its arena. Only another such file is replaced."""
-    if Path(path).exists():
+    check_outside_run(path := as_path(path))
+    if path.exists():
         load_program(path)
-    write_whole(Path(path), program_text(program, width))
+    write_whole(path, program_text(program, width))
 
 
 def load_program(path: str | Path, seed: int | None = None) -> tuple[Program, int]:

@@ -12,8 +12,9 @@ from jaxcoevo.forage.analysis.probe import ForkWhen, Noted, Probe
 from jaxcoevo.forage.analysis.subjects import Subject
 from jaxcoevo.forage.arenas import PAPER_FIELDS
 from jaxcoevo.forage.controller import swap_turns
-from jaxcoevo.forage.evaluation import SLOW_WORLDS, Steps, Tests, describe_conditions, plan_tests
+from jaxcoevo.forage.evaluation import Steps, Tests, describe_conditions, plan_tests
 from jaxcoevo.forage.rules import MAX_STEPS
+from jaxcoevo.forage.worlds import SLOW_WORLDS
 from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.inputs import Count, Index, Settings
 from jaxcoevo.report.statistics import Measure, percent
@@ -32,7 +33,9 @@ class AnalysisSettings(Settings):
     surface: str | None = None
     rules: Any = None
     arena: Any = None
-    steps: Annotated[Steps, Field(le=100_000)] | None = None  # of `world`, or else of physics
+    steps: Annotated[Steps, Field(le=100_000)] | None = (
+        None  # of the world in which a pair is played
+    )
     reach: Annotated[Count, Field(le=MAX_STEPS // 100_000)] | None = None  # times `steps`
     episodes: _Episodes | None = None
     slow_episodes: _Episodes | None = None  # in mjx and pybullet; `episodes` if only that is set
@@ -43,9 +46,13 @@ class AnalysisSettings(Settings):
 class Bench:
     """One pair's episodes. Each condition is played once, however many analyses ask for it."""
 
-    def __init__(self, subject: Subject, settings: AnalysisSettings, seed: int) -> None:
+    def __init__(
+        self, subject: Subject, settings: AnalysisSettings, seed: int, counted_in: str | None = None
+    ) -> None:
+        """`steps` are those of the world `counted_in`, or else of the one that the pair is in."""
         self.subject, self.settings, self.seed = subject, settings, seed
         self.world = settings.world or subject.checkpoint.origin.world
+        self._counts_moves = (counted_in or self.world) == "grid"
         physical = "planar" if self.world == "grid" else self.world
         self.worlds = list(dict.fromkeys(settings.worlds or ["grid", physical]))
         self._tests: dict[str, Tests] = {}
@@ -56,7 +63,7 @@ class Bench:
         world, chosen = world or self.world, self.settings
         if world not in self._tests:
             slow, steps = world in SLOW_WORLDS, chosen.steps
-            if steps and (world == "grid") != (chosen.world == "grid"):
+            if steps and (world == "grid") != self._counts_moves:
                 steps = (
                     steps // STEPS_PER_DECISION if world == "grid" else steps * STEPS_PER_DECISION
                 )
@@ -78,7 +85,9 @@ class Bench:
 
     def conditions(self) -> str:
         """In words, all that decides how the pair is tested in its own world."""
-        return describe_conditions(self.tests().conditions, ignored=("fitness", "training"))
+        tests, unit = self.tests(), "moves" if self.world == "grid" else "steps"
+        words = describe_conditions(tests.conditions, ignored=("fitness", "training"))
+        return f"{words}, for {tests.budgets[-1]:,} {unit}"
 
     def play(
         self,

@@ -20,14 +20,18 @@ from jaxcoevo.forage.analysis.transfer import transfer_matrix
 from jaxcoevo.forage.analysis.turning import turn_bias
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import SHAPES, digest
-from jaxcoevo.forage.evaluation import SLOW_WORLDS
-from jaxcoevo.inputs import parse, set_in, suggest
+from jaxcoevo.forage.evaluation import refuse_unread_in
+from jaxcoevo.forage.worlds import SLOW_WORLDS
+from jaxcoevo.inputs import MAX_INDEX, parse, set_in, suggest
+from jaxcoevo.paths import as_path
 from jaxcoevo.report.page import Page
 from jaxcoevo.runs.folder import REPORT, Manifest, claim, read_manifest
+from jaxcoevo.runs.growing import stored_manifest
 from jaxcoevo.runs.pages import write_page
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.summary import settings_section
 from jaxcoevo.runs.tables import read_table, write_table
+from jaxcoevo.runs.unread import Unread, refuse_unread, unread_if
 
 ANALYSES = {
     analysis.name: analysis
@@ -52,6 +56,7 @@ INTERVALS = (
 )
 
 _NEED_A_GRU = {weight_asymmetry.name, transfer_matrix.name, controller_dynamics.name}
+_COMPARE_WORLDS = {transfer_matrix.name, turn_bias.name}
 _FEW = 4  # pairs, which can afford a longer look
 _WORDS = dict.fromkeys(["group", "pair", "lineage", "evolved_in"], str)
 
@@ -70,19 +75,31 @@ def analyse(
     `sources` is a checkpoint, a file, a run folder or a folder of files; a list of those, each a
     group; or a mapping from labels to groups. `settings` are those of `AnalysisSettings`.
     """
-    chosen = parse(AnalysisSettings, set_in(settings))
+    given, held = {key: value for key, value in set_in(settings).items() if value is not False}, {}
+    if out is not None and (stored := stored_manifest(as_path(out), "forage", "analysis")):
+        held = {key: stored.config[key] for key in AnalysisSettings.model_fields}
+        only = only or stored.config["analyses"]
+    chosen = parse(AnalysisSettings, held | given)
     subjects = load_subjects(sources, exclude)
     names = _names([only] if isinstance(only, str) else only, subjects)
+    refuse_unread(given, [_unread(names)], held)
     chosen = _with_reach(chosen, subjects)
     # Each pair of a group has starts of its own, so that their spread includes that of the starts.
     places = pd.Series(subjects).groupby([subject.group for subject in subjects]).cumcount()
     seeds = [chosen.seed + int(place) for place in places]
-    compares = {transfer_matrix.name, turn_bias.name} & {*names}
-    if _plays(names):
-        for subject in {subject.group: subject for subject in subjects}.values():
-            bench = Bench(subject, chosen, chosen.seed)
-            for world in (bench.world, *(bench.worlds if compares else ())):
-                bench.tests(world)  # a mistake shows before anything is played
+    if max(seeds) > MAX_INDEX:
+        raise InputError(f"seed: the pairs would reach {max(seeds):,}; the last is {MAX_INDEX:,}")
+    if _plays(names):  # a mistake shows before anything is played
+        benches = [
+            Bench(each, chosen, chosen.seed) for each in {s.group: s for s in subjects}.values()
+        ]
+        compares = _COMPARE_WORLDS & {*names}
+        tests = [
+            bench.tests(world)
+            for bench in benches
+            for world in (bench.world, *(bench.worlds if compares else ()))
+        ]
+        refuse_unread_in(subjects[0].checkpoint.origin, given, tests)
 
     def measure() -> pd.DataFrame:
         with progress_bar("Analysing", len(subjects), "pair", progress) as bar:
@@ -96,7 +113,7 @@ def analyse(
 
     if out is None:
         return conclude(measure())
-    with claim(folder := Path(out), _manifest(chosen, subjects, names)):
+    with claim(folder := as_path(out), _manifest(chosen, subjects, names)):
         write_table(folder / READINGS, readings := measure())
         findings = conclude(readings)
         write_page(folder / REPORT, _page(folder, readings, findings))
@@ -148,10 +165,23 @@ def analysis_page(folders: Sequence[Path]) -> Page:
 def _page(folder: Path, readings: pd.DataFrame, findings: dict[str, Finding]) -> Page:
     sections = [finding.section(name) for name, finding in findings.items()]
     sections.append(settings_section({"Analysis": read_manifest(folder)}))
-    played = readings[["group", "conditions"]].dropna().drop_duplicates().to_numpy()
-    method = [*(f"{group} was played in {conditions}." for group, conditions in played), INTERVALS]
+    method = [*how_played(readings), INTERVALS]
     headlines = [finding.sentences[0] for finding in findings.values()]
     return Page("Analysis", [*headlines, " ".join(method)], sections)
+
+
+def how_played(readings: pd.DataFrame) -> list[str]:
+    """A sentence for each group, with its conditions and its budget."""
+    played = readings[["group", "conditions"]].dropna().drop_duplicates().to_numpy()
+    return [f"{group} was played in {conditions}." for group, conditions in played]
+
+
+def _unread(names: list[str]) -> Unread:
+    return (
+        unread_if(not _plays(names), "asymmetry plays nothing", "", *AnalysisSettings.model_fields)
+        | unread_if(not _COMPARE_WORLDS & {*names}, "only transfer and turning read it", "worlds")
+        | unread_if(success_by_budget.name not in names, "only budget reads it", "reach")
+    )
 
 
 def _plays(names: Collection[str]) -> bool:

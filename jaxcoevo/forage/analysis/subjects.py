@@ -10,12 +10,20 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.checkpoint import SHAPES, Checkpoint, load_checkpoint, load_collection
+from jaxcoevo.forage.checkpoint import (
+    SHAPES,
+    SHIPPED,
+    Checkpoint,
+    load_collection,
+    parse_checkpoint,
+)
 from jaxcoevo.forage.scoring import READ_OUTS
 from jaxcoevo.inputs import suggest
+from jaxcoevo.paths import as_path
 from jaxcoevo.runs.folder import is_output, read_manifest
 from jaxcoevo.runs.merging import group_folders
-from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table
+from jaxcoevo.runs.picking import all_champions
+from jaxcoevo.runs.tables import METRICS, read_table
 
 # Unrelated read-outs correlate at 0 ± 0.06, and the authors' fine-tuned ones at 0.77 or more.
 _KINSHIP = 0.5
@@ -57,7 +65,11 @@ def load_subjects(sources: Any, exclude: Collection[str] = ()) -> list[Subject]:
 
 
 def _listed(sources: Any) -> list[Any]:
-    return [sources] if isinstance(sources, str | Path | Checkpoint) else list(sources)
+    listed = [sources] if isinstance(sources, str | Path | Checkpoint) else sources
+    return [
+        each if isinstance(each, Checkpoint) or each in SHIPPED else as_path(each)
+        for each in listed
+    ]
 
 
 def _labelled(sources: list[Any]) -> dict[str, list[Any]]:
@@ -77,20 +89,18 @@ def _labelled(sources: list[Any]) -> dict[str, list[Any]]:
 
 
 def _is_run(path: Path) -> bool:
-    return is_output(path) and read_manifest(path).kind == "run"
+    manifest = read_manifest(path) if is_output(path) else None
+    return manifest is not None and (manifest.kind, manifest.domain) == ("run", "forage")
 
 
 def _members(source: Any) -> Iterable[tuple[str, Checkpoint, Any]]:
     if isinstance(source, Checkpoint):
         return [("checkpoint", source, None)]
     if _is_run(path := Path(source)):
-        seeds, metrics = (
-            read_table(path / CHAMPIONS).seed,
-            read_table(path / METRICS).groupby("seed"),
-        )
+        metrics = read_table(path / METRICS).groupby("seed")
         return [
-            (f"seed {seed}", load_checkpoint(champion_path(path, seed)), metrics.get_group(seed))
-            for seed in seeds
+            (f"seed {each.seed}", parse_checkpoint(each.text), metrics.get_group(each.seed))
+            for each in all_champions(path)
         ]
     files = sorted(path.glob("*.json")) if path.is_dir() and not is_output(path) else []
     return [(*item, None) for file in files or [source] for item in load_collection(file).items()]

@@ -9,15 +9,11 @@ from matplotlib.figure import Figure
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, success
-from jaxcoevo.forage.rules import Rules, make_rules
+from jaxcoevo.forage.evaluation import may_cross
 from jaxcoevo.report.effects import Effects, contrast
 from jaxcoevo.report.figures import panels, plain
 
 _FIX, _SCRATCH = "Gain from the fix in", "Fine-tuned less scratch in"
-
-
-def _mirrored(world: str, rules: Rules) -> bool:
-    return world == "grid" and rules.grid.left_turn_degrees < 0
 
 
 def _measure(bench: Bench) -> Iterator[Reading]:
@@ -26,10 +22,7 @@ def _measure(bench: Bench) -> Iterator[Reading]:
     for world in bench.worlds:
         as_is = success(bench.play(world))
         yield reading(f"In {world}", as_is)
-        # A bare file does not say where it evolved, so it gets the fix wherever one could matter.
-        homes = ["grid", "planar"] if origin.seed is None else [origin.world]
-        here = _mirrored(world, bench.tests(world).task.rules)
-        if any(_mirrored(home, make_rules(origin.rules, home)) != here for home in homes):
+        if may_cross(origin, bench.tests(world).task):
             fixed = success(bench.play(world, swapped_turns=True))
             yield reading(f"In {world}, turns swapped", fixed)
             yield reading(f"{_FIX} {world}", fixed - as_is)

@@ -13,6 +13,7 @@ from jaxcoevo.inputs import suggest
 lazy from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
 
 JAX_WORLDS = ("grid", "planar", "mjx")
+SLOW_WORLDS = ("mjx", "pybullet")
 WORLDS = (*JAX_WORLDS, "pybullet")
 _PARTS = ("name", "steps_per_decision", "cpu_tile", "reset", "step", "observe")
 

@@ -6,7 +6,7 @@ Impulses are divided by the robot's mass, so they are changes of speed.
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcoevo.forage.geometry import Box, greater, inverse_length, lesser
+from jaxcoevo.forage.geometry import Box, greater, inverse_length, lesser, rotate
 from jaxcoevo.forage.worlds.calibration import LoadShift, Rubbing
 from jaxcoevo.forage.worlds.contacts import Contact, Frame, box_contacts, partner_contact
 from jaxcoevo.forage.worlds.robot import (
@@ -24,6 +24,7 @@ from jaxcoevo.forage.worlds.robot import (
 
 _MOST_RECOVERY_SPEED = 0.2  # parts overlapping starts without flinging them
 _BOUNCE_SPEED = 0.2  # PyBullet ignores restitution below it, so no robot bounces off a wall
+_LEAST_WEDGE = 0.1  # radians by which two normals are past a right angle, or short of opposite
 _RIM_SHARE = 1 / (1 + HULL_RADIUS**2 * SPIN)  # of the mass, as felt along the hull
 
 
@@ -52,15 +53,17 @@ def hit_boxes(
     shift: LoadShift,
     rubbing: Rubbing,
     frame: Frame,
-    boxes: tuple[Box, Box],
+    boxes: tuple[Box, ...],
     velocity: Twist,
     speeds: Sides,
 ) -> tuple[Twist, Sides]:
     """Collide one robot, whose rims have `speeds`; also return the load that each wheel gains."""
     tilt = press = jnp.zeros_like(frame.x)
+    hulls = []
     # The nearest box comes last, so that nothing can push a robot into it.
     for box in boxes[::-1]:
         hull, wheel, at_corner = box_contacts(frame, box)
+        hulls.append(hull)
         velocity, impulse = _stop(velocity, wheel)
         tilt += shift.wheel_tilt * impulse * wheel.left
         if surface.friction is not None:
@@ -81,7 +84,20 @@ def hit_boxes(
         velocity = _rub(velocity, hull, jnp.where(at_corner, rubbing.corner * impulse, 0.0))
         if surface.friction is not None:
             press -= shift.hull_climb * surface.friction**2 * impulse
+    velocity = _wedged(velocity, hulls[-1], hulls[-2])
     return velocity, ((press + tilt / 2) * (1 / WEIGHT), (press - tilt / 2) * (1 / WEIGHT))
+
+
+def _wedged(velocity: Twist, nearest: Contact, other: Contact) -> Twist:
+    """Stop at both sides of a gap that is too narrow, by backing out along the nearer.
+
+    Each side's own impulse pushes the robot into the other, and a shove would work it through.
+    """
+    excess = greater(-_opening(velocity, other) - _allowed_approach(other.gap), 0.0)
+    cos, sin = rotate(other.forward, other.left, nearest.forward, -nearest.left)
+    back = jnp.where(cos < -_LEAST_WEDGE, excess * sin / greater(sin**2, _LEAST_WEDGE**2), 0.0)
+    back = _within(back, 2 * _MOST_RECOVERY_SPEED)
+    return velocity.plus(Twist(-back * nearest.left, back * nearest.forward, jnp.zeros_like(back)))
 
 
 def _opening(velocity: Twist, contact: Contact) -> Array:

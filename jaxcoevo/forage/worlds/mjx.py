@@ -5,17 +5,18 @@ friction is a tyre model, the one that `planar` uses, since MuJoCo's own has nei
 pulses nor its anisotropy. The loads on the tyres shift as MuJoCo's do.
 """
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.lanes import episodes_last
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.geometry import Pose, length, rotate
 from jaxcoevo.forage.rules import Rules
-from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.scene import Scene, surveyed
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion, random_words
 from jaxcoevo.forage.worlds.calibration import Traction
@@ -32,6 +33,7 @@ from jaxcoevo.forage.worlds.robot import (
     Surface,
     Twist,
 )
+from jaxcoevo.forage.worlds.solids import list_near, nearest_boxes, touching_boxes
 from jaxcoevo.forage.worlds.traction import Wheels, roll, wheels_of
 
 _AIRBORNE = -5.0  # a shift that leaves a wheel no load, whatever it had
@@ -85,7 +87,9 @@ class MjxWorld(struct.PyTreeNode):
     def step(
         self, key: Array, rules: Rules, scene: Scene, bodies: MjxBodies, action: Array
     ) -> tuple[MjxBodies, Motion]:
-        friction, boxes = self.surface.friction, robot.nearest_boxes(scene, *bodies.qpos[:, :2].T)
+        friction, sparse = self.surface.friction, surveyed(scene).sparse
+        find: Any = nearest_boxes if sparse else list_near
+        solids = episodes_last(find)(scene, *bodies.qpos[:, :2].T)
         model = load_model(frictional=friction is not None)
         if friction is not None:
             # These are PyBullet's own. A fit drives the wheel's so high that robots get flung.
@@ -107,6 +111,7 @@ class MjxWorld(struct.PyTreeNode):
                 expected = driven.plus(old.push)
                 drag = scrape(self.traction, friction, expected, footing).less(expected)
             free = driven.plus(drag)
+            boxes: Any = solids if sparse else episodes_last(touching_boxes)(solids, frame)
             data = model.with_probes(frame, old.qpos[:, 7:].T, boxes, self.hull_height).step(
                 qpos=old.qpos,
                 qvel=old.qvel,

@@ -46,14 +46,17 @@ class Model(NamedTuple):
         return self._replace(model=self.model.replace(pair_friction=changed))
 
     def with_probes(
-        self, frame: Frame, angles: Array, boxes: tuple[Box, Box], hull_height: ArrayLike
+        self, frame: Frame, angles: Array, boxes: tuple[Box, ...], hull_height: ArrayLike
     ) -> Model:
-        """Put each pair of probes at a contact, its gap apart. `angles` is [wheels, 2]."""
-        (hull0, first, _), (hull1, second, _) = (box_contacts(frame, box) for box in boxes)
-        own = [_beside(hull, 0.0, hull_height - REST_HEIGHT) for hull in (hull0, hull1)]
-        met = [_met(frame, hull, hull_height) for hull in (hull0, hull1)]
+        """Put each pair of probes at a contact, its gap apart. `angles` is [wheels, 2].
+
+        The hull meets the first two of `boxes`, and each wheel the deepest of them all.
+        """
+        hulls, wheels, _ = zip(*(box_contacts(frame, box) for box in boxes), strict=True)
+        own = [_beside(hull, 0.0, hull_height - REST_HEIGHT) for hull in hulls[:2]]
+        met = [_met(frame, hull, hull_height) for hull in hulls[:2]]
         for side, angle in zip((1, -1), angles, strict=True):
-            wheel = _deepest_on_side(side, first, second)
+            wheel = _deepest_on_side(side, *wheels)
             ahead, aside, _ = _beside(wheel, side * HALF_TRACK, 0.0)
             own.append((ahead * jnp.cos(angle), aside, ahead * jnp.sin(angle)))
             met.append(_met(frame, wheel, WHEEL_RADIUS))
@@ -108,11 +111,11 @@ def _met(
 
 
 def _deepest_on_side(side: int, *contacts: Contact) -> Contact:
-    first, second = (
+    sided = (
         contact._replace(gap=jnp.where(side * contact.point()[1] > 0, contact.gap, 1.0))
         for contact in contacts
     )
-    return select(first.gap < second.gap, first, second)
+    return functools.reduce(lambda old, new: select(old.gap < new.gap, old, new), sided)
 
 
 def _partner_probes(frame: Frame, height: Any) -> tuple[Any, Any, Any]:

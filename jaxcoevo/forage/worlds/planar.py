@@ -4,6 +4,7 @@ PyBullet's robot stays flat, so three degrees of freedom can follow it. Each ste
 loads, applies the floor's friction, and then solves the contacts.
 """
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -11,11 +12,12 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays import select
 from jaxcoevo.arrays.lanes import episodes_last, fused
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin
 from jaxcoevo.forage.geometry import Box, Pose, rotate
 from jaxcoevo.forage.rules import Rules
-from jaxcoevo.forage.scene import Scene
+from jaxcoevo.forage.scene import Scene, surveyed
 from jaxcoevo.forage.worlds import robot
 from jaxcoevo.forage.worlds.base import Motion, random_words
 from jaxcoevo.forage.worlds.calibration import LoadShift, Rubbing, Traction
@@ -23,6 +25,7 @@ from jaxcoevo.forage.worlds.collisions import hit_boxes, meet
 from jaxcoevo.forage.worlds.contacts import Frame
 from jaxcoevo.forage.worlds.friction import drive, scrape
 from jaxcoevo.forage.worlds.robot import TIME_STEP, Sides, Snapshot, Surface, Twist
+from jaxcoevo.forage.worlds.solids import count_near, list_near, nearest_boxes, touching_boxes
 from jaxcoevo.forage.worlds.traction import Footing, Wheels, roll, wheels_of
 
 
@@ -62,10 +65,8 @@ class PlanarWorld(struct.PyTreeNode):
     def step(
         self, key: Array, rules: Rules, scene: Scene, bodies: list[Body], action: Array
     ) -> tuple[list[Body], Motion]:
-        frames = _together([body.frame for body in bodies])
-        boxes = robot.nearest_boxes(scene, frames.x, frames.y)
         seeds = random_words(key)
-        return _decision(self, rules.stall.distance, scene, boxes, bodies, action, seeds)
+        return _decision(self, rules.stall.distance, surveyed(scene), bodies, action, seeds)
 
     def observe(
         self, key: Array, rules: Rules, scene: Scene, bodies: list[Body]
@@ -78,7 +79,7 @@ class _Plan(NamedTuple):
     """What is fixed for one robot throughout a decision."""
 
     commands: Sides
-    boxes: tuple[Box, Box]
+    boxes: tuple[Box, ...]
     seed: Array
 
 
@@ -119,20 +120,37 @@ def _decision(
     world: PlanarWorld,
     least_move: Any,
     scene: Scene,
-    boxes: tuple[Box, Box],
     bodies: list[Body],
     action: Array,
     seeds: Array,
 ) -> tuple[list[Body], Motion]:
-    plans = _apart(_Plan(robot.rim_speeds(action), boxes, seeds))
     food, empty = scene.replace(floor=None, obstacles=None), jnp.zeros_like(seeds[0])
-    courses = jax.lax.fori_loop(
-        0,
-        robot.STEPS_PER_DECISION,
-        lambda step, courses: _step(world, least_move, food, plans, jnp.uint32(step), courses),
-        [_Course(body, empty, empty) for body in bodies],
-        unroll=3,  # XLA copies the whole state at each turn of a loop, but not between steps
-    )
+    commands, (x, y, _, _) = robot.rim_speeds(action), _together([body.frame for body in bodies])
+
+    def play(plans_for: Callable[[list[_Course]], list[_Plan]], unroll: int) -> list[_Course]:
+        def step(index: Array, courses: list[_Course]) -> list[_Course]:
+            return _step(world, least_move, food, plans_for(courses), jnp.uint32(index), courses)
+
+        first = [_Course(body, empty, empty) for body in bodies]
+        return jax.lax.fori_loop(0, robot.STEPS_PER_DECISION, step, first, unroll=unroll)
+
+    def among_many() -> list[_Course]:
+        near = list_near(scene, x, y)
+
+        def plans_for(courses: list[_Course]) -> list[_Plan]:
+            frames = _together([course.body.frame for course in courses])
+            return _apart(_Plan(commands, touching_boxes(near, frames), seeds))
+
+        return play(plans_for, unroll=1)
+
+    plans = _apart(_Plan(commands, nearest_boxes(scene, x, y), seeds))
+    # XLA copies the whole state at each turn of a loop, but not between steps.
+    courses = quick = play(lambda _: plans, unroll=3)
+    if not scene.sparse:
+        crowded = (count_near(scene, x, y) > 2).any(axis=0)
+        courses = jax.lax.cond(
+            crowded.any(), lambda: select(crowded, among_many(), quick), lambda: quick
+        )
     at_food, stuck = _together([(course.at_food, course.stuck) for course in courses])
     return [course.body for course in courses], robot.motion_of(action, at_food, stuck)
 

@@ -9,9 +9,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxcoevo.arrays import select
 from jaxcoevo.arrays.lanes import episodes_last, stored
-from jaxcoevo.forage.geometry import Box, Pose, cast_rays, fold_boxes, greater, with_sign
+from jaxcoevo.forage.geometry import Pose, cast_rays, greater
 from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds.base import Motion
 
@@ -45,8 +44,6 @@ THROTTLES = ((1.0, 1.0), (-0.3, 0.6), (0.6, -0.3), (-0.5, -0.5), (0.8, 0.8))  # 
 # PyBullet's cylinders are prisms of 32 sides, and its margin rounds every edge.
 FACETS = 32
 MARGIN = 0.001
-
-_WALL_DEPTH = 1.0
 
 
 class Surface(struct.PyTreeNode):
@@ -120,30 +117,3 @@ def proximity(scene: Scene, pose: Pose) -> Array:
     """The rays' readings, [2, 8]. They pass over the partner and carry no noise."""
     distance = cast_rays(pose, scene.floor, scene.obstacles)
     return stored(greater(1 - distance / RAY_RANGE, 0.0).swapaxes(0, 1))
-
-
-@episodes_last
-def nearest_boxes(scene: Scene, x: Array, y: Array) -> tuple[Box, Box]:
-    """The two walls or obstacles nearest to each robot; leaves are [2].
-
-    A robot covers a quarter of its radius in a decision, so nothing else is collided with until
-    the next, and the cost of physics does not grow with the number of obstacles.
-    """
-    floor, depth = scene.floor, jnp.full_like(x, _WALL_DEPTH)
-    beyond_x = floor.x + with_sign(floor.half_width + depth, x - floor.x)
-    beyond_y = floor.y + with_sign(floor.half_height + depth, y - floor.y)
-
-    def ranked(box: Box) -> tuple[Array, Box]:
-        return box.squared_distance(x, y), box
-
-    def insert(nearest: tuple[tuple[Array, Box], ...], box: Box) -> tuple[tuple[Array, Box], ...]:
-        (first, second), new = nearest, ranked(box)
-        wins = new[0] < first[0]
-        return select(wins, new, first), select(
-            wins, first, select(new[0] < second[0], new, second)
-        )
-
-    side, end = ranked(Box(beyond_x, y, depth, depth)), ranked(Box(x, beyond_y, depth, depth))
-    walls = select(side[0] < end[0], (side, end), (end, side))
-    (_, first), (_, second) = fold_boxes(insert, walls, scene.obstacles)
-    return first, second

@@ -1,0 +1,70 @@
+"""Folders of runs that may be extended, and the settings that any folder hands on."""
+
+import contextlib
+import json
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxcoevo.errors import InputError
+from jaxcoevo.inputs import blame, read_json
+from jaxcoevo.runs import hosts
+from jaxcoevo.runs.checkpoints import check_storable
+from jaxcoevo.runs.folder import (
+    UNFINISHED,
+    Manifest,
+    claim,
+    disown,
+    is_output,
+    read_manifest,
+    write_manifest,
+    write_whole,
+)
+
+
+def stored_manifest(folder: Path, domain: str, kind: str) -> Manifest | None:
+    """Return what the last command on the leader's `folder` asked for, if it holds such a job."""
+    text = ""
+    if hosts.is_leader() and is_output(folder):
+        stored, marker = read_manifest(folder), folder / UNFINISHED
+        if marker.exists() and marker.stat().st_size:
+            with blame(marker):
+                stored = stored.model_copy(update={"config": read_json(marker)})
+        text = stored.model_dump_json() if (stored.domain, stored.kind) == (domain, kind) else ""
+    text = hosts.text_from_leader(text)
+    return Manifest.model_validate_json(text) if text else None
+
+
+@contextlib.contextmanager
+def growing_folder(
+    folder: Path,
+    wanted: Manifest,
+    growing: Collection[str],
+    may_change: Collection[str] = (),
+    implied: Mapping[str, Any] | None = None,
+) -> Iterator[tuple[Manifest, bool]]:
+    """Hold `folder` while its runs are made. Yield its manifest, and whether it is being extended.
+
+    Each run guards its own settings, so the keys in `growing` may differ from those stored. The
+    manifest changes only at the end, since until then it describes the finished tables.
+    """
+    check_storable(folder)
+    with claim(folder, wanted, {*growing, *may_change}, implied) as stored:
+        marker = folder / UNFINISHED
+        before = marker.read_bytes() if marker.exists() else None
+        grew = before is not None or any(
+            stored.config.get(k) != wanted.config.get(k) for k in growing
+        )
+        if grew:
+            write_whole(marker, json.dumps(wanted.config))
+        try:
+            yield stored, grew
+        except InputError:  # a run refused, so the corrected command must not be
+            if before is None:
+                marker.unlink(missing_ok=True)
+            else:
+                write_whole(marker, before)
+            disown(folder)
+            raise
+        write_manifest(folder, wanted)
+        marker.unlink(missing_ok=True)
