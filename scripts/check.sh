@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Set up .venv, then lint, type-check and test. Arguments go to pytest.
+# Set up .venv, then lint, type-check and run the quick tests. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
