@@ -85,7 +85,7 @@ class Evaluation:
         It is None unless the pair may have evolved where left and right are exchanged.
         """
         tests = self._mirror
-        return tests and Evaluation(tests.conditions, tests.budgets, tests.play())
+        return Evaluation(tests.conditions, tests.budgets, tests.play()) if tests else None
 
     @property
     def success(self) -> dict[int, list[float]]:

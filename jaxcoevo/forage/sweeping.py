@@ -176,7 +176,7 @@ def _refuse_unread(
     varied = [key for key in points[0][0] if not stored or key not in _axes(stored)]
     keys = {key: value for key, value in given.items() if key not in SweepSettings.model_fields}
     jobs = (unread_in_training(plan) for _, plan in points)
-    refuse_unread(keys | dict.fromkeys(varied), jobs, stored and stored.config)
+    refuse_unread(keys | dict.fromkeys(varied), jobs, stored.config if stored else None)
 
 
 @contextlib.contextmanager

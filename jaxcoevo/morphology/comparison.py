@@ -80,9 +80,8 @@ def stored_job(folder: Path) -> Job:
     """Return the job that made one of a study's run folders."""
     config = dict(read_manifest(folder).config)
     method = config.pop("method")
-    return _job(
-        StudyConfig.model_construct(**config | {"ppo": PPOSettings(**config["ppo"])}), method, ""
-    )
+    config["ppo"] = PPOSettings(**config["ppo"])
+    return _job(StudyConfig.model_construct(**config), method, "")
 
 
 def _unread(config: StudyConfig) -> Unread:

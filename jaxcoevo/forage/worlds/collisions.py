@@ -133,5 +133,5 @@ def _rub(velocity: Twist, contact: Contact, limit: Array) -> Twist:
     return _pushed(velocity, tangent, _within(-_opening(velocity, tangent) * _RIM_SHARE, limit))
 
 
-def _within(value: Array, limit: Array) -> Array:
+def _within(value: Array, limit: Array | float) -> Array:
     return lesser(greater(value, -limit), limit)

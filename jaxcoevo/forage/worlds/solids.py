@@ -4,6 +4,7 @@ In most arenas no more than two are ever within its reach, so those two are foun
 decision. Where more are, the ones that it touches most deeply are found again at every step.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,12 +26,12 @@ class Near(NamedTuple):
     """The solids within each robot's reach. Every function here has episodes on its last axis."""
 
     boxes: Box  # [solids, 2], those within reach first
-    count: Array  # [2]
+    total: Array  # [2]
 
 
 class _Deepest(NamedTuple):
     gap: Array
-    index: Array  # among the near solids, or −1
+    rank: Array  # among the near solids, or −1
     box: Box
     forward: Array  # the normal, at the hull
     left: Array
@@ -97,16 +98,17 @@ def touching_boxes(near: Near, frame: Frame) -> tuple[Box, ...]:
 
     def fold(update: Callable[..., Any], first: Any, *fixed: Any) -> Any:
         def visit(index: Array, found: Any) -> Any:
-            return update(found, frame, take(near.boxes, index), index, near.count, *fixed)
+            return update(found, frame, take(near.boxes, index), index, near.total, *fixed)
 
-        return jax.lax.fori_loop(0, near.count.max(), visit, first)
+        return jax.lax.fori_loop(0, near.total.max(), visit, first)
 
     hull, left, right = fold(_deepen_each, (none, none, none))
     chosen = hull, fold(_deepen_other, none, hull), left, right
     boxes = []
     for place, each in enumerate(chosen):
-        repeats = [each.index == earlier.index for earlier in chosen[:place]]
-        boxes.append(select(jax.tree.reduce(jnp.logical_or, repeats, False), away, each.box))
+        repeats = (each.rank == earlier.rank for earlier in chosen[:place])
+        repeated = functools.reduce(jnp.logical_or, repeats, jnp.array(False))
+        boxes.append(select(repeated, away, each.box))
     return tuple(boxes)
 
 
@@ -116,11 +118,11 @@ def _deepen_each(
 ) -> tuple[_Deepest, ...]:
     hull, wheel, _ = box_contacts(frame, box)
     on_left = wheel.point()[1] > 0
+    listed = index < count
+    eligible = listed, listed & on_left, listed & ~on_left
     return tuple(
-        _deeper(old, contact, box, index, counts & (index < count))
-        for old, contact, counts in zip(
-            found, (hull, wheel, wheel), (True, on_left, ~on_left), strict=True
-        )
+        _deeper(old, contact, box, index, counts)
+        for old, contact, counts in zip(found, (hull, wheel, wheel), eligible, strict=True)
     )
 
 
