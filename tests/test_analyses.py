@@ -97,7 +97,7 @@ def test_a_robot_that_follows_the_cue_shows_in_ablations_approach_and_decisions(
     # With a wide food, the partner parks well away from its centre.
     subject = checkpoint(led(planted), arena={"food_radius": 0.3})
     found = forage.analyse(subject, ["ablations", "approach", "cue"])
-    assert sign(found["ablations"], "Muted, B alone") == -planted
+    assert sign(found["ablations"], "Muted: B's success") == -planted
     assert sign(found["ablations"], "No recruiting") == -planted
     assert sign(found["approach"], "Causal") == planted
     assert (sign(found["cue"], "B"), sign(found["cue"], "A")) == (planted, 0)

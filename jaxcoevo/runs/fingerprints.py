@@ -121,7 +121,7 @@ class _Walk:
             )
             for field in dataclasses.fields(value):
                 own = getattr(value, field.name, None)
-                usual = getattr(like, field.name, _default_of(field))
+                usual = getattr(like, field.name, _librarys_default(kind, field))
                 if field.name != "parent" and not self._is_same(own, usual):
                     # Where the field is a library's, only the value counts.
                     yield from [field.name] * (not _is_librarys(_owner(kind, field.name)))
@@ -160,7 +160,11 @@ def _captured_by(function: types.FunctionType) -> dict[str, Any]:
     return captured
 
 
-def _default_of(field: dataclasses.Field) -> Any:
+def _librarys_default(kind: type, field: dataclasses.Field) -> Any:
+    """A default that the user wrote is a value like any other, so it is given as missing."""
+    heirs = (k for k in kind.__mro__ if field in getattr(k, "__dataclass_fields__", {}).values())
+    if field.name not in _FLAX_MEMBERS and not _is_librarys([*heirs][-1]):
+        return dataclasses.MISSING
     return (
         field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
     )
