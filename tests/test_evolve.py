@@ -76,12 +76,13 @@ def test_the_loop_improves_under_jit_and_vmap_with_one_trace():
 
 
 def test_a_member_with_a_non_finite_episode_is_counted_and_never_wins():
+    ranked = np.sort(closeness_to_one(found(0), None).fitness)
+
     def flawed(genomes, trial):
         scores = closeness_to_one(genomes, trial)
-        return scores.replace(non_finite=2 * (scores.fitness == scores.fitness.max()))
+        return scores.replace(non_finite=2 * (scores.fitness > ranked[-2:].mean()))
 
     state, metrics = evolve.next_generation(GA, GAParams(), flawed, start([0]))
-    ranked = np.sort(closeness_to_one(found(0), None).fitness)
     assert metrics["non_finite_episodes"] == 2
     assert metrics["best_fitness"] == pytest.approx(ranked[-2])
     assert evolve.choose_champions(GA, flawed, state, 2)[1] == pytest.approx(ranked[-2])
