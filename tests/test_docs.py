@@ -129,6 +129,8 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
         options = vars(build_parser().parse_args(words))
         command = options.pop("command")
         options |= SMALL.get(options.get("domain", command), {})
+        if "budget" not in (options.get("only") or ["budget"]):
+            del options["reach"]  # no other analysis reads it
         if command == "replay" and options["checkpoint"] == "champion":
             options["steps"] = [150]
         if "seeds" in options:

@@ -122,7 +122,11 @@ def other_values(value):
             {"world": "grid", "rules": {"base": "published"}, "controller": "mlp"},
             marks=pytest.mark.slow,
         ),
-        pytest.param({"world": "grid", "rules": {"base": "published"}}, marks=pytest.mark.slow),
+        pytest.param(
+            # Every random GRU scores the floor, which would hide the other rules.
+            {"world": "grid", "rules": {"base": "published", "training": {"floor_fitness": False}}},
+            marks=pytest.mark.slow,
+        ),
         pytest.param({"rules": {"base": "published"}}, marks=pytest.mark.slow),
     ],
     ids=["default", "an MLP in 2D", "2D", "3D"],
