@@ -8,7 +8,8 @@ from helpers import arena, assert_identical
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.forage.checkpoint import Origin
-from jaxcoevo.forage.config import plan_run, read_config
+from jaxcoevo.forage.config import plan_run
+from jaxcoevo.forage.config_files import read_config
 from jaxcoevo.forage.rules import DEFAULT, PUBLISHED_2D, PUBLISHED_3D
 from jaxcoevo.forage.starts import load_starts
 

@@ -13,7 +13,8 @@ from jax._src.compilation_cache import compress_executable
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import main
-from jaxcoevo.forage.config import plan_run, read_config
+from jaxcoevo.forage.config import plan_run
+from jaxcoevo.forage.config_files import read_config
 from jaxcoevo.forage.evaluation import plan_tests
 from jaxcoevo.runs import limits, locks
 from jaxcoevo.runs.cache import drop_torn_entries

@@ -8,7 +8,8 @@ import pytest
 from helpers import arena, assert_identical, homing_pair
 
 from jaxcoevo import InputError, forage
-from jaxcoevo.forage.config import plan_run, read_config
+from jaxcoevo.forage.config import plan_run
+from jaxcoevo.forage.config_files import read_config
 from jaxcoevo.forage.starts import COLUMNS, load_starts
 
 FLOOR = arena()

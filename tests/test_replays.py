@@ -13,7 +13,8 @@ from PIL import Image
 
 from jaxcoevo import forage
 from jaxcoevo.cli import main
-from jaxcoevo.forage.config import plan_run, read_config
+from jaxcoevo.forage.config import plan_run
+from jaxcoevo.forage.config_files import read_config
 
 SHORT = ["--world", "grid", "--rules", "default", "--steps", "20", "--episode", "2"]
 

@@ -295,9 +295,8 @@ def _check_two_robots(data: dict[str, Any]) -> None:
 def _read_brain(brain: Any, place: str, shapes: Shapes, parts: Collection[str]) -> Pair:
     if unknown := sorted(brain.keys() - shapes.keys()):
         raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], shapes)}")
-    brain = {
-        "w_res": np.zeros(SHAPES["w_res"]).tolist()
-    } | brain  # the authors' older files lack it
+    # The authors' older files lack it.
+    brain = {"w_res": np.zeros(SHAPES["w_res"]).tolist()} | brain
     weights = {name: _read_numbers(brain.get(name), f"{place}.{name}") for name in parts}
     for name, values in weights.items():
         if values.shape != shapes[name]:

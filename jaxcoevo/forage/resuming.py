@@ -6,7 +6,8 @@ from typing import Any
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.checkpoint import Checkpoint, digest, load_checkpoint, parse_checkpoint
-from jaxcoevo.forage.config import Plan, laid_over, plan_run
+from jaxcoevo.forage.config import Plan, plan_run
+from jaxcoevo.forage.config_files import laid_over
 from jaxcoevo.forage.controller import swap_turns
 from jaxcoevo.forage.rules import changes_in
 from jaxcoevo.inputs import blame, merge_changes, read_text

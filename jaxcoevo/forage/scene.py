@@ -17,9 +17,8 @@ MAX_DRAWS = 1000
 # With this share of the start region free, 1,000 draws fail once in 600 million episodes.
 LEAST_START_SHARE = 0.02
 START_SAMPLES = 64  # along each axis
-REACH = (
-    0.06  # m from a robot's centre: its wheels' corners, and the most that it moves in a decision
-)
+# In metres from a robot's centre: its wheels' corners, and the most that it moves in a decision.
+REACH = 0.06
 _FAR_AWAY = 1e4  # where padding obstacles stand
 
 

@@ -16,7 +16,8 @@ from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
-from jaxcoevo.forage.config import IMPLIED, Plan, laid_over, plan_run, read_config
+from jaxcoevo.forage.config import IMPLIED, Plan, plan_run
+from jaxcoevo.forage.config_files import laid_over, read_config
 from jaxcoevo.forage.controller import blank_pair
 from jaxcoevo.forage.evaluation import Steps, Tests, plan_tests
 from jaxcoevo.forage.many import play_pairs

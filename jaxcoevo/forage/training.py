@@ -12,7 +12,8 @@ from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import Purpose, scatter, stream
 from jaxcoevo.forage.arenas import is_own
 from jaxcoevo.forage.checkpoint import Checkpoint, digest, load_checkpoint, parse_checkpoint
-from jaxcoevo.forage.config import IMPLIED, Plan, plan_run, read_config
+from jaxcoevo.forage.config import IMPLIED, Plan, plan_run
+from jaxcoevo.forage.config_files import read_config
 from jaxcoevo.forage.controller import Pair, as_pair, blank_pair
 from jaxcoevo.forage.own import OBJECT_KEYS, check_same_objects
 from jaxcoevo.forage.partners import PartnerScorer
@@ -30,10 +31,7 @@ from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.searches import working_bytes
 from jaxcoevo.runs.settings import OURS
 from jaxcoevo.runs.unread import refuse_unread
-lazy from jaxcoevo.runs.driver import (
-    Run,
-    run_job,  # Orbax and pandas are slow to import
-)
+lazy from jaxcoevo.runs.driver import Run, run_job  # Orbax and pandas are slow to import
 lazy from jaxcoevo.runs.job import Evolution, Job
 
 # The least on which the seeds' champions are compared, and the least on which each is scored.

@@ -16,15 +16,8 @@ from jaxcoevo.forage.analysis.running import ANALYSES, READINGS, take_readings
 from jaxcoevo.forage.analysis.subjects import load_subjects
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint
-from jaxcoevo.forage.config import (
-    IMPLIED,
-    Arenas,
-    Plan,
-    arena_for,
-    laid_over,
-    plan_run,
-    read_config,
-)
+from jaxcoevo.forage.config import IMPLIED, Arenas, Plan, arena_for, plan_run
+from jaxcoevo.forage.config_files import laid_over, read_config
 from jaxcoevo.forage.controller import swap_turns
 from jaxcoevo.forage.evaluation import Steps, plan_tests
 from jaxcoevo.forage.rules import as_table, base_of, is_paper_2d

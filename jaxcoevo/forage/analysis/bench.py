@@ -33,9 +33,7 @@ class AnalysisSettings(Settings):
     surface: str | None = None
     rules: Any = None
     arena: Any = None
-    steps: Annotated[Steps, Field(le=100_000)] | None = (
-        None  # of the world in which a pair is played
-    )
+    steps: Annotated[Steps, Field(le=100_000)] | None = None  # of the world that a pair is in
     reach: Annotated[Count, Field(le=MAX_STEPS // 100_000)] | None = None  # times `steps`
     episodes: _Episodes | None = None
     slow_episodes: _Episodes | None = None  # in mjx and pybullet; `episodes` if only that is set
