@@ -16,11 +16,6 @@ from jaxcoevo.forage.variation import shifting
 from jaxcoevo.forage.worlds.robot import HULL_RADIUS
 
 LANES, DECISIONS = 32, 240
-SOFT = pytest.mark.xfail(
-    reason="MuJoCo's contacts are soft: a shove can force a gap that is barely too narrow",
-    raises=AssertionError,
-    strict=True,
-)
 
 
 def wall(gap, pieces=1, copies=1):
@@ -79,7 +74,7 @@ def test_a_narrow_gap_holds_and_a_wide_one_lets_through_however_they_are_built(w
     assert (through.y[:, :, 0].max(axis=1) > 0.06).mean() > 0.5
 
 
-@pytest.mark.parametrize("world", ["planar", pytest.param("mjx", marks=[pytest.mark.slow, SOFT])])
+@pytest.mark.parametrize("world", ["planar", pytest.param("mjx", marks=pytest.mark.slow)])
 def test_a_shove_neither_sinks_a_robot_into_a_solid_nor_forces_the_tightest_gap(world):
     for floor, pose in zip(narrow_gaps(), played(world)[:-1], strict=True):
         assert pose.y.max() < -0.02

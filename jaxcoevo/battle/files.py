@@ -1,6 +1,5 @@
 """A network's file: its links, and the rules that it evolved under."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from jaxcoevo.battle.game import INPUTS
 from jaxcoevo.battle.network import FIRST_HIDDEN, MAX_HIDDEN, MAX_LINKS, Network
 from jaxcoevo.battle.rules import Rules
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Count, Index, NonNegative, Number, Settings, parse
+from jaxcoevo.inputs import Count, Index, NonNegative, Number, Settings, parse, parse_json
 from jaxcoevo.runs.champions import champion_text, own_values, read_champion
 
 
@@ -44,7 +43,7 @@ def load_network(path: str | Path, seed: int | None = None) -> tuple[Network, Ru
 
 
 def parse_network(text: str) -> Network:
-    return _build(own_values(json.loads(text), "battle"))[0]
+    return _build(own_values(parse_json(text), "battle"))[0]
 
 
 def _build(values: dict[str, Any]) -> tuple[Network, Rules]:

@@ -12,14 +12,14 @@ import jaxcoevo
 from jaxcoevo import forage
 from jaxcoevo.cli.parser import DOMAINS
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.evaluation import describe_champion, describe_conditions
+from jaxcoevo.forage.evaluation import describe_conditions
 from jaxcoevo.inputs import set_in
 from jaxcoevo.paths import as_path
 from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.devices import describe_devices
 from jaxcoevo.runs.folder import FOUNDER, REPORT, read_manifest
 from jaxcoevo.runs.hosts import is_leader
-from jaxcoevo.runs.picking import pick_champion
+from jaxcoevo.runs.picking import describe_champion, pick_champion
 from jaxcoevo.runs.replacing import check_replaceable
 lazy from jaxcoevo import morphology
 lazy from jaxcoevo.forage.analysis.running import analysis_page, how_played, load_readings
@@ -72,7 +72,7 @@ def evolve(out: Path, **settings: Any) -> None:
 
 def _print_source(lead: str, checkpoint: forage.Checkpoint) -> None:
     origin = checkpoint.origin
-    if champion := describe_champion({"champion": origin.seed, "generation": origin.generation}):
+    if champion := describe_champion(origin.seed, origin.generation):
         print(f"{lead} {champion}.")
 
 
@@ -126,7 +126,7 @@ def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) ->
         print(forage.replay(loaded, out, progress=True, **set_in(settings)))
     else:
         episode = settings.pop("episode")
-        for name in (name for name, value in set_in(settings).items() if value is not False):
+        for name in set_in(settings):
             raise InputError(f"--{name.replace('_', '-')} is for foraging, and this is {domain}")
         print(_package(domain).replay(checkpoint, out, champion, episode))
         _print_pick("It is", checkpoint, champion)
@@ -183,7 +183,7 @@ def _watched(settings: dict[str, Any]) -> dict[str, Any]:
 def _describe(result: forage.Evaluation) -> str:
     about = result.conditions
     details = [
-        describe_champion(about),
+        describe_champion(about["champion"], about["generation"]),
         describe_conditions(about),
         about["muted"] and "muted",
         about["swap_turns"] and "turns swapped",

@@ -142,7 +142,7 @@ def add_conditions(add: Any) -> None:
     add("--champion", type=int, metavar="K", help="of a run's seed K (default: the fittest)")
     add("--steps", type=int, nargs="+", metavar="N", help="budgets: 1/240 s, or moves in grid")
     add("--starts", metavar="FILE.csv", help="with columns x_a, y_a, yaw_a, x_b, y_b, yaw_b")
-    add("--mute", action="store_true", help="stop the signal's reception")
+    add("--mute", action="store_true", default=None, help="stop the signal's reception")
     _add_circumstances(add)
 
 
@@ -151,7 +151,7 @@ def _add_circumstances(add: Any) -> None:
     add("--surface", metavar="S", help=f"{_SURFACES} (default: the checkpoint's, or slippery)")
     add("--rules", metavar="R", help=f"{_RULES} (default: the checkpoint's, or published)")
     add("--seed", type=int, metavar="K", help="of the test episodes (default: 0)")
-    add("--swap-turns", action="store_true", help=_SWAP_TURNS)
+    add("--swap-turns", action="store_true", default=None, help=_SWAP_TURNS)
     add_device(add)
 
 

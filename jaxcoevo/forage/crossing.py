@@ -46,7 +46,7 @@ def cross_play(
     groups: dict[str, list[Subject]] = {}
     for subject in load_subjects(sources):
         groups.setdefault(subject.group, []).append(subject)
-    given = {key: value for key, value in set_in(settings).items() if value is not False}
+    given = set_in(settings)
     if "starts" in given:
         raise InputError("starts: cross-play draws its own")
     stored = None if out is None else stored_manifest(as_path(out), "forage", "cross-play")

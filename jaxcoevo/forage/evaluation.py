@@ -212,8 +212,15 @@ def evaluate(
     checkpoint = _loaded(checkpoint)
     tests, mirror = plan_asked_tests(checkpoint, settings), None
     if may_cross(checkpoint.origin, tests.task) and can_swap_turns(checkpoint.pair):
-        mirror = plan_tests(checkpoint, **settings | {"swap_turns": not settings.get("swap_turns")})
+        mirror = _mirrored(tests)
     return Evaluation(tests.conditions, tests.budgets, tests.play(progress), mirror)
+
+
+def _mirrored(tests: Tests) -> Tests:
+    about = tests.conditions
+    crossed = about["champion"] is not None and not about["crossed"]
+    conditions = about | {"swap_turns": not about["swap_turns"], "crossed": crossed}
+    return dataclasses.replace(tests, pair=swap_turns(tests.pair), conditions=conditions)
 
 
 def may_cross(origin: Origin, task: Task) -> bool:
@@ -291,13 +298,6 @@ def plan_tests(checkpoint: Checkpoint | str | Path, **settings: Any) -> Tests:
     return Tests(
         task, pair, arena, starts, chosen.seed, episodes, budgets, chosen.tile, conditions, unread
     )
-
-
-def describe_champion(conditions: Mapping[str, Any]) -> str:
-    """Say which of a run's champions was taken, if the pair is one."""
-    seed, generation = conditions["champion"], conditions["generation"]
-    when = "" if generation is None else f" at generation {generation:,}"
-    return "" if seed is None else f"the champion of seed {seed}{when}"
 
 
 def describe_conditions(conditions: Mapping[str, Any], ignored: Collection[str] = ()) -> str:

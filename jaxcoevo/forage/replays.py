@@ -9,12 +9,13 @@ from jaxcoevo.arrays import take
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.animation import animate
 from jaxcoevo.forage.checkpoint import Checkpoint
-from jaxcoevo.forage.evaluation import CROSSED, describe_champion, plan_asked_tests
+from jaxcoevo.forage.evaluation import CROSSED, plan_asked_tests
 from jaxcoevo.forage.viewer import viewer_page
 from jaxcoevo.inputs import Index, Positive, Settings, parse
 from jaxcoevo.paths import as_path
 from jaxcoevo.report import SIGNATURE
 from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.runs.picking import describe_champion
 from jaxcoevo.runs.replacing import check_replaceable
 
 MAX_REPLAY_STEPS = 100_000
@@ -59,6 +60,7 @@ def replay(
     ends = (
         f"arrived at step {s:,}" if s >= 0 else "did not arrive" for s in course.outcome.arrival
     )
-    about = [describe_champion(tests.conditions), CROSSED * tests.conditions["crossed"]]
+    champion = describe_champion(tests.conditions["champion"], tests.conditions["generation"])
+    about = [champion, CROSSED * tests.conditions["crossed"]]
     played = ", ".join(filter(None, [f"{shown.episode} in {tests.task.world.name}", *about]))
     return "Episode {}: A {}, and B {}.".format(played, *ends)

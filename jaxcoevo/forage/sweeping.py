@@ -124,13 +124,8 @@ def sweep(
                 tables.append(pd.DataFrame(point | dict(results)))
         if leads:
             write_table(folder / SWEEP_TABLE, pd.concat(tables))
-    episodes, text = chosen.test_episodes, ""
-    if leads:
-        plot = sweep_figure(read_table(folder / SWEEP_TABLE), varied, episodes)
-        write_whole(folder / SWEEP_PLOT, as_png(plot))
-        write_whole(folder / REPORT, sweep_page([folder]).html())
-        text = (folder / SWEEP_TABLE).read_text("utf-8")
-    return Sweep(folder, pd.read_csv(io.StringIO(hosts.text_from_leader(text))), varied, episodes)
+    text = hosts.text_from_leader((folder / SWEEP_TABLE).read_text("utf-8") if leads else "")
+    return Sweep(folder, pd.read_csv(io.StringIO(text)), varied, chosen.test_episodes)
 
 
 def _over(stored: Manifest, folder: Path, given: dict[str, Any]) -> dict[str, Any]:
@@ -183,7 +178,14 @@ def _refuse_unread(
 @contextlib.contextmanager
 def _holding(folder: Path, wanted: Manifest) -> Iterator[None]:
     free = {*OBJECT_KEYS, "algorithm.version", "rules.network.gru_only"}  # as each run has them
-    with growing_folder(folder, wanted, _GROWING, free, IMPLIED) as (stored, _):
+
+    def report() -> None:
+        varied, episodes = wanted.config["varied"], wanted.config["test_episodes"]
+        plot = sweep_figure(read_table(folder / SWEEP_TABLE), varied, episodes)
+        write_whole(folder / SWEEP_PLOT, as_png(plot))
+        write_whole(folder / REPORT, sweep_page([folder]).html())
+
+    with growing_folder(folder, wanted, _GROWING, report, free, IMPLIED) as (stored, _):
         with blame(folder):
             check_same_objects(nested(stored.config), nested(wanted.config))
         for key, values in _axes(stored).items() if (folder / SWEEP_TABLE).exists() else ():

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import json
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -11,7 +10,16 @@ import pydantic
 from pydantic import Field
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Index, NonNegative, Number, Positive, Probability, Settings, parse
+from jaxcoevo.inputs import (
+    Index,
+    NonNegative,
+    Number,
+    Positive,
+    Probability,
+    Settings,
+    parse,
+    parse_json,
+)
 from jaxcoevo.morphology.kinds import KINDS, MAX_EXTENT, MAX_LIMBS, Kind, KindName
 from jaxcoevo.runs.champions import champion_text, own_values, read_champion
 
@@ -103,7 +111,7 @@ def load_body(path: str | Path, seed: int | None = None) -> Body:
 
 
 def parse_body(text: str) -> Body:
-    return _build(own_values(json.loads(text), "morphology"))
+    return _build(own_values(parse_json(text), "morphology"))
 
 
 def _build(values: dict[str, Any]) -> Body:

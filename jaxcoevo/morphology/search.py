@@ -31,9 +31,8 @@ lazy from jaxcoevo.morphology.ppo import evaluate_body
 BODIES = "bodies.csv"
 
 _FEW_BODIES, _SURE_PARENTS, _TOP_SHARE = 100, 3, 0.06
-_FRESH_DRAWS = (
-    6  # of hills and primitives, on which a champion is compared, and as many to score it
-)
+# Draws of hills and primitives on which champions are compared. As many more score each one.
+_FRESH_DRAWS = 6
 _PAST_ALL_SEEDS = 2**30
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +40,15 @@ def growing_folder(
     folder: Path,
     wanted: Manifest,
     growing: Collection[str],
+    write_report: Callable[[], None],
     may_change: Collection[str] = (),
     implied: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Manifest, bool]]:
     """Hold `folder` while its runs are made. Yield its manifest, and whether it is being extended.
 
     Each run guards its own settings, so the keys in `growing` may differ from those stored. The
-    manifest changes only at the end, since until then it describes the finished tables.
+    manifest changes only at the end, since until then it describes the finished tables. Then
+    `write_report` is called, while the folder is still held.
     """
     check_storable(folder)
     with claim(folder, wanted, {*growing, *may_change}, implied) as stored:
@@ -68,3 +70,4 @@ def growing_folder(
             raise
         write_manifest(folder, wanted)
         marker.unlink(missing_ok=True)
+        write_report()

@@ -31,7 +31,13 @@ class Pick:
     text: str  # that of its file
 
     def __str__(self) -> str:
-        return f"the champion of seed {self.seed} at generation {self.generation:,}"
+        return describe_champion(self.seed, self.generation)
+
+
+def describe_champion(seed: int | None, generation: int | None) -> str:
+    """Say which of a run's champions was taken. Without a seed there is nothing to say."""
+    when = "" if generation is None else f" at generation {generation:,}"
+    return "" if seed is None else f"the champion of seed {seed}{when}"
 
 
 def written_champions(folder: Path) -> dict[int, int]:

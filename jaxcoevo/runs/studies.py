@@ -62,14 +62,17 @@ def study_folder(
     if jax.process_count() > 1:
         raise InputError("a study runs in one process; split its seeds over a job array")
     wanted, growing = Manifest(kind="study", domain=domain, config=config), _GROWING - {*fixed}
-    with growing_folder(folder, wanted, growing, may_change, implied) as (stored, grew):
+
+    def report() -> None:
+        write_page(folder / REPORT, page([folder]))
+
+    with growing_folder(folder, wanted, growing, report, may_change, implied) as (stored, grew):
         dropped = {*stored.config.get("methods", ())} - {*config.get("methods", ())}
         if dropped and (folder / REPORT).exists():
             raise InputError(
                 f"{folder}: also holds {min(dropped)}; name it, or choose a new folder"
             )
         yield grew
-    write_page(folder / REPORT, page([folder]))
 
 
 def tables_of(group: Sequence[Path], runs: Iterable[str], name: str) -> dict[str, pd.DataFrame]:

@@ -1,7 +1,6 @@
 """Funes' control experiment: training sets that change, against one that is mostly fixed."""
 
 import dataclasses
-import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,9 +13,10 @@ from pydantic import Field
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve import EvolutionState, Purpose, TrainerParams, TrainingSet, stream
-from jaxcoevo.inputs import Count, Index, Settings, blame, digest_of
+from jaxcoevo.inputs import Count, Index, Settings, blame, digest_of, parse_json
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
+from jaxcoevo.runs.champions import own_values
 from jaxcoevo.runs.driver import run_job
 from jaxcoevo.runs.folder import REPLAY, REPORT, read_manifest
 from jaxcoevo.runs.job import Evolution, Job, Verdict
@@ -165,7 +165,7 @@ def _job(config: StudyConfig, group: Group, frozen: Program | None, label: str) 
         score=TronScorer(config.width, devices),
         found=found,
         serialise=lambda program, seed: program_text(program, config.width),
-        parse=lambda text: from_text(json.loads(text)["program"]),
+        parse=lambda text: from_text(own_values(parse_json(text), "tron")["program"]),
         tabulate=_best_programs,
         opponents=unmet if unmet is not None and len(unmet.length) >= 4 else None,
     )

@@ -75,7 +75,7 @@ def analyse(
     `sources` is a checkpoint, a file, a run folder or a folder of files; a list of those, each a
     group; or a mapping from labels to groups. `settings` are those of `AnalysisSettings`.
     """
-    given, held = {key: value for key, value in set_in(settings).items() if value is not False}, {}
+    given, held = set_in(settings), {}
     if out is not None and (stored := stored_manifest(as_path(out), "forage", "analysis")):
         held = {key: stored.config[key] for key in AnalysisSettings.model_fields}
         only = only or stored.config["analyses"]

@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxcoevo.arrays.lanes import episodes_last
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
-from jaxcoevo.forage.geometry import Pose, length, rotate
+from jaxcoevo.forage.geometry import Box, Pose, length, rotate
 from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene, surveyed
 from jaxcoevo.forage.worlds import robot
@@ -37,6 +37,7 @@ from jaxcoevo.forage.worlds.solids import list_near, nearest_boxes, touching_box
 from jaxcoevo.forage.worlds.traction import Wheels, roll, wheels_of
 
 _AIRBORNE = -5.0  # a shift that leaves a wheel no load, whatever it had
+_MOST_OVERLAP = 0.001  # m; a robot that drives into a solid sinks less, one step's travel
 
 
 class MjxBodies(NamedTuple):
@@ -124,6 +125,7 @@ class MjxWorld(struct.PyTreeNode):
                 for part in (data.qpos, data.qvel, data.qacc_warmstart)
             )
             qpos = qpos.at[:, 7:].set(wrap(qpos[:, 7:]))  # or they would lose precision
+            qpos = qpos.at[:, :2].set(_kept_out(boxes[:2], old.qpos[:, :2], qpos[:, :2]))
             push = _twist(frame, qvel).less(free)
             shifts = self._shifts(*jnp.float32(model.tyres(data)))
             stuck = length(*(qpos - old.qpos)[:, :2].T) < rules.stall.distance
@@ -150,6 +152,19 @@ class MjxWorld(struct.PyTreeNode):
             heights > robot.MARGIN, _AIRBORNE, jnp.stack([press + tilt, press - tilt])
         )
         return jnp.float32(left), jnp.float32(right)
+
+
+def _kept_out(boxes: tuple[Box, ...], old: Array, new: Array) -> Array:
+    """Cancel a move, [2, x and y], that would press the hull too deep into one of `boxes`.
+
+    MuJoCo's contacts are soft, so a partner's shove could force a robot through a narrow gap.
+    """
+
+    def nearest(place: Array) -> Array:
+        return jnp.minimum(*(box.squared_distance(*place.T) for box in boxes))
+
+    too_deep = nearest(new) < jnp.minimum(nearest(old), (robot.HULL_RADIUS - _MOST_OVERLAP) ** 2)
+    return jnp.where(too_deep[:, None], old, new)
 
 
 def _twist(frame: Frame, qvel: Array) -> Twist:
