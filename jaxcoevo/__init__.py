@@ -2,11 +2,11 @@
 
 # Nothing heavy is imported here, so that `jaxcoevo --help` answers at once.
 from jaxcoevo.errors import InputError, JobError
-from jaxcoevo.runs.devices import setup, use_all_cores
-lazy from jaxcoevo.runs.metrics import tensorboard
-lazy from jaxcoevo.runs.results import load_results
+from jaxcoevo.runs.hardware.devices import setup, use_all_cores
+from jaxcoevo.version import __version__
+lazy from jaxcoevo.runs.storage.metrics import tensorboard
+lazy from jaxcoevo.runs.storage.results import load_results
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "JobError",

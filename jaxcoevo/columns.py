@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import blame, read_text
+from jaxcoevo.inputs import error_context, read_text
 
 
 def read_columns(
@@ -32,7 +32,7 @@ def read_columns(
         for cells in reader:
             if any(cell.strip() for cell in cells):
                 numbers.append(top + reader.line_num)
-                with blame(f"line {numbers[-1]}"):
+                with error_context(f"line {numbers[-1]}"):
                     rows.append(
                         _read_row(columns, header, cells, _read_whole if whole else _read_number)
                     )

@@ -6,10 +6,9 @@ import difflib
 import functools
 import hashlib
 import json
-import math
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,14 +16,13 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from jaxcoevo.aliases import PyTree, Table, Values
 from jaxcoevo.errors import InputError
-from jaxcoevo.paths import as_path
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_INDEX = 10**9
 
 _EXCERPT = 40  # characters, to each side of a fault
-_WHOLE = {"test_arena"}  # a table that is one value, so that two are never mixed
 
 # The bounds keep every value finite as a 32-bit number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e12, le=1e12)]
@@ -33,6 +31,8 @@ NonNegative = Annotated[Number, Field(ge=0)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, Field(strict=True, ge=1, le=10**9)]
 Index = Annotated[int, Field(strict=True, ge=0, le=MAX_INDEX)]
+# For a value that is checked where it is used, which can say more about a mistake.
+UNCHECKED = pydantic.GetPydanticSchema(lambda _, handler: handler(Any))
 
 
 class Settings(pydantic.BaseModel):
@@ -42,7 +42,7 @@ class Settings(pydantic.BaseModel):
 
 
 @contextlib.contextmanager
-def blame(source: object) -> Iterator[None]:
+def error_context(source: object) -> Iterator[None]:
     """Put `source`, usually a file's name, in front of any `InputError` raised inside."""
     try:
         yield
@@ -62,12 +62,12 @@ def read_text(path: Path) -> str:
         raise InputError("not UTF-8 text; save it as UTF-8") from None
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Table:
     """Return the object in a JSON file."""
     return parse_json(read_text(path))
 
 
-def parse_json(text: str) -> dict[str, Any]:
+def parse_json(text: str) -> Table:
     if not text.strip():
         raise InputError("is empty; expected a JSON object, {...}")
     try:
@@ -81,7 +81,7 @@ def parse_json(text: str) -> dict[str, Any]:
     return data
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> Table:
     """Return the table in a TOML file."""
     try:
         return tomllib.loads(read_text(path))
@@ -89,7 +89,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {_located(error)}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Table:
     """Python's own reader keeps the last of two values without a word."""
     if len(table := dict(pairs)) < len(pairs):
         key = collections.Counter(key for key, _ in pairs).most_common(1)[0][0]
@@ -109,16 +109,16 @@ def _located(error: json.JSONDecodeError | tomllib.TOMLDecodeError) -> str:
     return words
 
 
-def merge_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merge_changes(table: Values, changes: Values) -> Table:
     """Return a table with `changes` laid over it, and over the tables within it."""
     merged = {**table, **changes}
-    for key in table.keys() & changes.keys() - _WHOLE:
+    for key in table.keys() & changes.keys():
         if isinstance(table[key], Mapping) and isinstance(changes[key], Mapping):
             merged[key] = merge_changes(table[key], changes[key])
     return merged
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(table: Values, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield the values in nested tables, under dotted keys."""
     for key, value in table.items():
         if isinstance(value, Mapping):
@@ -127,7 +127,16 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+def sections_of(key: str) -> list[str]:
+    """A dotted key, and then each table that holds it.
+
+    >>> sections_of("rules.grid.stride")
+    ['rules.grid.stride', 'rules.grid', 'rules']
+    """
+    return [key.rsplit(".", depth)[0] for depth in range(key.count(".") + 1)]
+
+
+def nested(values: Values) -> Table:
     """Return the tables that dotted keys stand for.
 
     >>> nested({"ga.elites": 4, "ga.parents": 8})
@@ -140,18 +149,12 @@ def nested(values: Mapping[str, Any]) -> dict[str, Any]:
     return functools.reduce(merge_changes, tables, {})
 
 
-def read_config_file(path: str | Path | None) -> dict[str, Any]:
-    """Return a TOML file's settings, or none if there is no file."""
-    with blame(path):
-        return {} if path is None else read_toml(as_path(path))
-
-
-def set_in(options: Mapping[str, Any]) -> dict[str, Any]:
+def set_in(options: Values) -> Table:
     return {key: value for key, value in options.items() if value is not None}
 
 
 @contextlib.contextmanager
-def blame_config(path: str | Path | None, overrides: Mapping[str, Any]) -> Iterator[None]:
+def config_context(path: str | Path | None, overrides: Values) -> Iterator[None]:
     """Name the config file in a message, unless that is about an option given beside it."""
     try:
         yield
@@ -161,20 +164,9 @@ def blame_config(path: str | Path | None, overrides: Mapping[str, Any]) -> Itera
         raise InputError(f"{path}: {error}") from None
 
 
-def digest_of(arrays: Iterable[Any]) -> str:
+def digest_of(arrays: Iterable[PyTree]) -> str:
     """A name for these numbers, as 32-bit floats."""
     return hashlib.sha256(b"".join(np.asarray(a, "<f4").tobytes() for a in arrays)).hexdigest()
-
-
-def are_alike(first: Any, second: Any) -> bool:
-    """Whether two names are one, where a number after "~" may be rounded another device's way."""
-    (name, _, number), (other, _, its) = (str(each).partition("~") for each in (first, second))
-    try:
-        return name == other and (
-            number == its or math.isclose(float(number), float(its), rel_tol=2e-5)
-        )
-    except ValueError:
-        return False
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -184,7 +176,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
-def parse[T](kind: type[T], data: Any, prefix: tuple[str, ...] = ()) -> T:
+def parse[T](kind: type[T], data: object, prefix: tuple[str, ...] = ()) -> T:
     """Build a pydantic model or a dataclass from plain `data`, found under the keys `prefix`."""
     try:
         return _adapter(kind).validate_python(data)
@@ -204,7 +196,7 @@ def parse[T](kind: type[T], data: Any, prefix: tuple[str, ...] = ()) -> T:
 
 
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
-_adapter: Any = functools.cache(pydantic.TypeAdapter)
+_adapter: Callable[[type], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
 def _keys_at(kind: type, location: tuple[int | str, ...]) -> list[str]:

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import warnings
-from typing import Any
 from unittest import mock
 
 import jax
@@ -18,7 +17,7 @@ lazy from brax.io import html as brax_html
 __all__ = ["brax_html", "mjx", "mjx_step"]
 
 
-def mjx_step(model: Any, data: Any) -> Any:
+def mjx_step(model: mjx.Model, data: mjx.Data) -> mjx.Data:
     """Return `mjx.step`'s next data."""
     with contextlib.ExitStack() as stack:
         # NumPy 2.6 warns about how MJX builds its index tables.

@@ -20,7 +20,7 @@ from typing import Any
 import pandas as pd
 
 from jaxcoevo.report.figures import COLOURS, panels
-from jaxcoevo.runs.limits import core_count
+from jaxcoevo.runs.hardware.limits import core_count
 
 # Each names a function in benchmark_jobs.py and its arguments. A "1:" keeps it to one CPU core.
 GROUPS = [

@@ -171,13 +171,13 @@ def rollouts() -> None:
     from jaxcoevo import morphology
     from jaxcoevo.morphology.model import make_spec
     from jaxcoevo.morphology.primitives import signals
-    from jaxcoevo.runs.limits import core_count
+    from jaxcoevo.runs.hardware.limits import core_count
 
     for kind in morphology.KINDS.values():
-        dice = np.random.default_rng(KEY)
-        bodies = [morphology.random_body(dice, kind) for _ in range(16)]
+        rng = np.random.default_rng(KEY)
+        bodies = [morphology.random_body(rng, kind) for _ in range(16)]
         cases = [
-            (b, dice.integers(4, size=(32, b.joints)), morphology.random_hills(dice, kind))
+            (b, rng.integers(4, size=(32, b.joints)), morphology.random_hills(rng, kind))
             for b in bodies
         ]
         ready = [

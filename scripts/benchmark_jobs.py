@@ -20,7 +20,7 @@ import pandas as pd
 
 import jaxcoevo
 from jaxcoevo import forage
-from jaxcoevo.runs.devices import describe_devices
+from jaxcoevo.runs.hardware.devices import describe_devices
 
 # Evolved in `planar`, so its episodes end early, as they do in real use.
 CHAMPION = Path(__file__).parents[1] / "validation/recordings/fast.json"

@@ -14,8 +14,8 @@ import numpy as np
 from mujoco import mjx, rollout
 
 from jaxcoevo import forage
-from jaxcoevo.forage.worlds import robot
-from jaxcoevo.runs.limits import core_count
+from jaxcoevo.forage.robot import ROBOT, THROTTLES
+from jaxcoevo.runs.hardware.limits import core_count
 
 # MJX cannot collide cylinders with boxes, so there spheres stand for the hull and the wheels, and
 # smaller ones for the wheels' corners. Bit 1 of `contype` meets the floor, and bit 2 the rest.
@@ -70,7 +70,7 @@ def in_c(episodes: int) -> Callable[[], float]:
     whole = mujoco.mjtState.mjSTATE_FULLPHYSICS
     start = np.empty(mujoco.mj_stateSize(model, whole))
     mujoco.mj_getState(model, data[0], start, whole)
-    controls = _controls(episodes).repeat(robot.STEPS_PER_DECISION, axis=1)
+    controls = _controls(episodes).repeat(ROBOT.steps_per_decision, axis=1)
 
     def play() -> float:
         states, _ = rollout.rollout(model, data, start, controls)
@@ -88,7 +88,7 @@ def in_mjx(episodes: int) -> Callable[[int], float]:
 
     def episode(controls: Any, steps: Any) -> Any:
         def advance(step: Any, state: dict[str, Any]) -> dict[str, Any]:
-            control = controls[step // robot.STEPS_PER_DECISION]
+            control = controls[step // ROBOT.steps_per_decision]
             data = mjx.step(model, blank.replace(ctrl=control, **state))
             return {name: getattr(data, name) for name in state}
 
@@ -99,22 +99,22 @@ def in_mjx(episodes: int) -> Callable[[int], float]:
     episodes_at_once = jax.jit(jax.vmap(episode, (0, None)))
 
     def play(decisions: int) -> float:
-        _check(np.asarray(episodes_at_once(controls, decisions * robot.STEPS_PER_DECISION)))
-        return episodes * decisions * robot.STEPS_PER_DECISION
+        _check(np.asarray(episodes_at_once(controls, decisions * ROBOT.steps_per_decision)))
+        return episodes * decisions * ROBOT.steps_per_decision
 
     return play
 
 
 def _model(spheres: bool) -> Any:
     boxes = zip(*vars(forage.load_arena().obstacles).values(), strict=True)
-    xml = _SCENE.render(step=robot.TIME_STEP, spheres=spheres, boxes=list(boxes))
+    xml = _SCENE.render(step=ROBOT.time_step, spheres=spheres, boxes=list(boxes))
     return mujoco.MjModel.from_xml_string(xml)
 
 
 def _controls(episodes: int) -> np.ndarray:
     """The wheels' speeds, [episodes, decisions, 4]."""
     actions = np.random.default_rng(0).integers(5, size=(episodes, _DECISIONS // _HELD, 2))
-    speeds = np.stack(robot.rim_speeds(actions), axis=-1) / robot.WHEEL_RADIUS
+    speeds = np.array(THROTTLES)[actions] * ROBOT.top_speed / ROBOT.wheel_radius
     return speeds.reshape(episodes, -1, 4).repeat(_HELD, axis=1).astype(float)
 
 

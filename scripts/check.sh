@@ -7,5 +7,6 @@ python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check --editable ".[dev]"
 .venv/bin/ruff check
 .venv/bin/ruff format --check
+.venv/bin/lint-imports --no-cache
 .venv/bin/mypy
 .venv/bin/pytest --numprocesses 2 --dist loadfile "$@"

@@ -33,7 +33,7 @@ import jaxcoevo
 from jaxcoevo import forage
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.statistics import percent
-from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.runs.storage.folder import atomic_write
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # `validation` is not installed
 from validation.suite import own_sets
@@ -197,7 +197,7 @@ def main() -> int:
     def save() -> None:
         report["seconds"] = time.monotonic() - began
         report["peak_mb"] = peak_mb(resource.RUSAGE_SELF)
-        write_whole(options.out, json.dumps(report, indent=2) + "\n")
+        atomic_write(options.out, json.dumps(report, indent=2) + "\n")
 
     def give_up() -> None:
         print(f"Time ran out. {options.out} has the steps that ended.", file=sys.stderr, flush=True)

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from jaxcoevo.runs.checkpoints import Checkpoints
+from jaxcoevo.runs.storage.states import SavedStates
 
 PROGRAM = (
     "import sys, jaxcoevo.cli, jaxcoevo.runs.driver as driver; "
@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=20)
     with tempfile.TemporaryDirectory() as scratch:
         killed, unbroken = Path(scratch, "killed"), Path(scratch, "unbroken")
-        saved = Checkpoints(killed / "checkpoints")
+        saved = SavedStates(killed / "checkpoints")
         for kill in range(parser.parse_args().kills):
             before, process = saved.newest, start(killed, 1_000_000, interval=0)
             in_start_up = kill % 4 == 0

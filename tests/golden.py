@@ -15,7 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcoevo import evolve, forage
-from jaxcoevo.forage.partners import PartnerScorer
+from jaxcoevo.experiments.partners import PartnerScorer
+from jaxcoevo.forage.rule_sets import RULE_SETS
+from jaxcoevo.forage.worlds import traits
+from jaxcoevo.runs.settings.evolution import PopulationSettings
+from jaxcoevo.runs.settings.searches import make_search
 
 FOLDER = Path(__file__).parent / "golden"
 CASES = [
@@ -34,11 +38,10 @@ CASES = [
 OURS = ["ga", "nsga2", "tug", "diversity", "training_set", "partners"]
 STATES = 96
 _EPISODES = {"grid": 1000, "planar": 1000, "mjx": 64, "pybullet": 16}
-_VERSIONS = {"grid": 1, "planar": 2, "mjx": 2, "pybullet": 1, "default": 1, "published": 1}
 
 
 def path_of(world, rules, surface):
-    return FOLDER / f"{world}_{_VERSIONS[world]}-{rules}_{_VERSIONS[rules]}-{surface}.npz"
+    return FOLDER / f"{world}_{traits(world).version}-{rules}_{RULE_SETS[rules]}-{surface}.npz"
 
 
 @functools.cache
@@ -174,9 +177,6 @@ def _against_trainers(genomes, trial):
 
 
 def _search(name):
-    from jaxcoevo.runs.searches import make_search
-    from jaxcoevo.runs.settings import PopulationSettings
-
     ga, side = evolve.GAParams(4, 8), evolve.TrainingSet(16, 3, 8, evolve.recombine)
     if name in ("nsga2", "tug", "diversity"):
         search = evolve.NSGA2(16, ("a", "b"), evolve.recombine, lambda key, genome: genome["x"])

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxcoevo import forage
 from jaxcoevo.forage.checkpoint import SHAPES
-from jaxcoevo.forage.controller import BEARING, Action
+from jaxcoevo.forage.robot import BEARING, Action
 from jaxcoevo.forage.scene import Scene
 
 KEY = jax.random.key(0)

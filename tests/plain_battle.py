@@ -44,7 +44,7 @@ def signed(angle):
 
 @dataclass
 class Battle:
-    dice: int
+    rng: int
     monsters: list = field(default_factory=lambda: [Body(0, 0, 0) for _ in range(4)])
     bot: Body = None
     hurt: list = (False,) * 4
@@ -55,8 +55,8 @@ class Battle:
     steps: int = 0
 
     def spawn(self):
-        self.bot = Body(0, 0, (self.dice >> 8) / 2**24 * 2 * math.pi - math.pi)
-        self.dice = (self.dice * 1664525 + 1013904223) % 2**32
+        self.bot = Body(0, 0, (self.rng >> 8) / 2**24 * 2 * math.pi - math.pi)
+        self.rng = (self.rng * 1664525 + 1013904223) % 2**32
         for monster, (x, y) in zip(
             self.monsters, [(60, 0), (0, 60), (-60, 0), (0, -60)], strict=True
         ):
@@ -142,8 +142,8 @@ class Brain:
         return self.values[31:33]
 
 
-def fight(network, dice, steps=1000):
-    battle, brains = Battle(dice), [Brain(network) for _ in range(4)]
+def fight(network, rng, steps=1000):
+    battle, brains = Battle(rng), [Brain(network) for _ in range(4)]
     battle.spawn()
     while battle.steps < steps and battle.living():
         alive = [monster.health > 0 for monster in battle.monsters]

@@ -49,11 +49,11 @@ def play(trees, width, rounded=True):
     """Return the first rider's points, and both riders' places after each step."""
     board = [[False] * width for _ in range(width)]
     places, headings = [(3 * width // 8, width // 2), (5 * width // 8, width // 2)], [0, 0]
-    course = [places]
+    trajectory = [places]
     while True:
         for x, y in places:
             board[y][x] = True
-        if len(course) % 3 == 1:
+        if len(trajectory) % 3 == 1:
             for rider, tree in enumerate(trees):
                 sensors = [look(board, *places[rider], headings[rider] + ray) for ray in range(8)]
                 try:
@@ -64,7 +64,7 @@ def play(trees, width, rounded=True):
             ((x + COMPASS[heading][0]) % width, (y + COMPASS[heading][1]) % width)
             for (x, y), heading in zip(places, headings, strict=True)
         ]
-        course.append(places)
+        trajectory.append(places)
         first, second = (board[y][x] or places[0] == places[1] for x, y in places)
         if first or second:
-            return 0.5 + 0.5 * (second - first), course
+            return 0.5 + 0.5 * (second - first), trajectory

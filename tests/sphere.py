@@ -20,8 +20,8 @@ def closeness_to_one(genomes, trial):
     return Scores(fitness, jnp.zeros(fitness.shape, jnp.int32), {"first": genomes["x"][..., 0]})
 
 
-def found(seed):
-    return evolve.scatter(evolve.stream(seed, evolve.Purpose.FOUND), GENOME, 32, 0.5, False)
+def initial_population(seed):
+    return evolve.scatter(evolve.stream(seed, evolve.Purpose.INITIAL), GENOME, 32, 0.5, False)
 
 
 def serialise(genome, seed):
@@ -33,5 +33,7 @@ def parse(text):
 
 
 def job(score=closeness_to_one, **settings):
-    evolution = Evolution(lambda: (GA, GAParams()), score, jax.vmap(found), serialise, parse)
+    evolution = Evolution(
+        lambda: (GA, GAParams()), score, jax.vmap(initial_population), serialise, parse
+    )
     return Job("sphere", "", {"first_seed": 0, "seeds": 2, "generations": 6} | settings, evolution)

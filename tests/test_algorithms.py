@@ -10,61 +10,17 @@ from evosax.algorithms.distribution_based import distribution_based_algorithms
 from helpers import KEY, assert_identical, homing_pair
 
 from jaxcoevo import InputError, evolve, forage
-from jaxcoevo.evolve.algorithms import ALGORITHMS
 from jaxcoevo.evolve.corrections import CORRECTED
-from jaxcoevo.forage.scene import draw_scene
-from jaxcoevo.forage.variation import shifting
-from jaxcoevo.runs.searches import make_search
-from jaxcoevo.runs.settings import PopulationSettings
+from jaxcoevo.forage.commands.variation import shifting
+from jaxcoevo.forage.scene import sample_scene
+from jaxcoevo.runs.settings.evolution import PopulationSettings
+from jaxcoevo.runs.settings.searches import make_search
 
 SMALL = {"world": "grid", "generations": 25, "shared_brain": True}
 
 
 def blank():
     return {"x": np.zeros((2, 3), np.float32), "y": np.zeros(4, np.float32)}
-
-
-def closeness_to_one(genomes, trial):
-    fitness = -((genomes["x"] - 1) ** 2).sum((2, 3)) - ((genomes["y"] + 1) ** 2).sum(2)
-    broken = jnp.zeros(fitness.shape, int).at[:, 3].set(trial.generation == 2)
-    return evolve.Scores(fitness, broken, {})
-
-
-def search_with(name):
-    settings = PopulationSettings(population=16, algorithm={"name": name, "std": 0.3})
-    search, params = make_search(settings, blank)
-
-    def run(seeds):
-        founders = jax.vmap(
-            lambda seed: evolve.scatter(jax.random.key(seed), blank(), 16, 0.3, False)
-        )
-        state = evolve.initial_state(search, params, seeds, founders(seeds))
-        state, metrics = evolve.run_generations(search, params, closeness_to_one, state, 60)
-        return metrics["mean_fitness"][0], evolve.choose_champions(
-            search, closeness_to_one, state, 1
-        )[1]
-
-    return run
-
-
-@pytest.mark.parametrize("name", ALGORITHMS)
-def test_every_evosax_algorithm_fits_the_loop(name):
-    assert jax.eval_shape(search_with(name), jnp.arange(2))[1].shape == (2,)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "open-es",
-        "SNES",
-        "DifferentialEvolution",
-        "SV_Open_ES",
-        *(pytest.param(n, marks=pytest.mark.slow) for n in CORRECTED if n != "RandomSearch"),
-    ],
-)
-def test_each_family_climbs_past_a_non_finite_member(name):
-    first, champion = jax.jit(search_with(name))(jnp.arange(2))
-    assert (champion > 0.3 * first).all()
 
 
 @pytest.mark.slow
@@ -93,7 +49,7 @@ def test_a_named_algorithm_resumes_exactly_and_an_object_does_as_it_does(tmp_pat
 
 def test_a_shifting_arena_moves_everything_and_keeps_the_food_in_the_open():
     plain = forage.load_arena("u_shape")
-    draw = jax.vmap(lambda key: draw_scene(key, shifting(plain, 0.6), forage.make_rules().arena))
+    draw = jax.vmap(lambda key: sample_scene(key, shifting(plain, 0.6), forage.make_rules().arena))
     scenes = draw(jax.random.split(KEY, 200))
     assert 0.55 < np.abs(scenes.obstacles.x - plain.obstacles.x).max() <= 0.6
     assert scenes.food_x.std() > 0.2 and np.abs(scenes.food_y).max() < 0.7
@@ -147,6 +103,7 @@ def test_a_curriculum_changes_the_arenas_and_champions_are_chosen_on_the_last():
     assert first == second > mixed > last == chosen
 
 
+@pytest.mark.slow
 def test_shaped_nsga2_improves_the_robots_on_their_four_components(tmp_path):
     metrics = forage.evolve(tmp_path, population=8, algorithm="TUG+diversity", **SMALL).metrics
     assert metrics.navigation[-5:].mean() > metrics.navigation[:3].mean() + 10_000
@@ -168,9 +125,9 @@ def large_blank():
 def test_the_first_samples_lie_std_from_the_founder(name):
     settings = PopulationSettings(population=16, algorithm={"name": name, "std": 0.01})
     search, params = make_search(settings, large_blank)
-    founders = {"x": jnp.full((16, 300), 3.0)}
+    initial = {"x": jnp.full((16, 300), 3.0)}
     first, _ = jax.jit(
-        lambda: search.ask(KEY, search.init(KEY, founders, jnp.zeros(16), params), params)
+        lambda: search.ask(KEY, search.init(KEY, initial, jnp.zeros(16), params), params)
     )()
     assert np.sqrt(np.mean((first["x"] - 3) ** 2)) == pytest.approx(0.01, rel=0.15)
     assert np.abs(first["x"] - 3).max() < 0.06

@@ -16,7 +16,7 @@ from jaxcoevo.forage.analysis.probe import FORK_DECISIONS, ForkWhen
 from jaxcoevo.forage.analysis.running import ANALYSES
 from jaxcoevo.forage.analysis.subjects import load_subjects
 from jaxcoevo.forage.checkpoint import SHAPES, Ancestor, Origin
-from jaxcoevo.forage.controller import SIGNAL
+from jaxcoevo.forage.robot import SIGNAL
 from jaxcoevo.report.effects import Effects
 
 OPEN = {"rectangles": [], "food_pos": [0, 0]}
@@ -50,7 +50,9 @@ def led(cue_matters=True):
 
 
 def run(function, sources, **settings):
-    compared = {"worlds": ["grid"]} if function.name in ("transfer", "turning") else {}
+    compared = (
+        {"worlds": ["grid"]} if function in (analysis.transfer_matrix, analysis.turn_bias) else {}
+    )
     return function(sources, **compared | {"episodes": 256} | settings)
 
 

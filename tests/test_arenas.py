@@ -6,13 +6,13 @@ from helpers import KEY, arena, assert_identical
 from jaxcoevo import forage
 from jaxcoevo.forage.arenas import PLANS
 from jaxcoevo.forage.rules import DEFAULT, PIXEL, PUBLISHED_2D
-from jaxcoevo.forage.scene import draw_scene, draw_starts
+from jaxcoevo.forage.scene import sample_scene, sample_starts
 
 
 def draw(plan, rules=DEFAULT, count=2000):
     def one(keys):
-        scene = draw_scene(keys[0], plan, rules.arena)
-        return scene, draw_starts(keys[1], plan, scene, rules.arena)
+        scene = sample_scene(keys[0], plan, rules.arena)
+        return scene, sample_starts(keys[1], plan, scene, rules.arena)
 
     return jax.device_get(jax.jit(jax.vmap(one))(jax.random.split(KEY, (count, 2))))
 

@@ -50,7 +50,7 @@ def numbers(fight):
         [b.x, b.y, np.cos(b.heading), np.sin(b.heading), b.health, b.knocked]
         for b in (fight.bot, *fight.monsters)
     ]
-    counts = [fight.swing, fight.dice % 9973, fight.dealt, fight.lived, fight.steps]
+    counts = [fight.swing, fight.rng % 9973, fight.dealt, fight.lived, fight.steps]
     return np.hstack([np.ravel(bodies), fight.hurt, fight.struck, counts])
 
 
@@ -64,9 +64,9 @@ def test_every_step_agrees_with_the_plain_version(swing):
         0,
         0,
     )
-    for dice in random.integers(2**32, size=12, dtype=np.uint32):
-        state = battle.reset(jnp.asarray(dice))
-        fresh = plain.Battle(int(dice))
+    for rng in random.integers(2**32, size=12, dtype=np.uint32):
+        state = battle.reset(jnp.asarray(rng))
+        fresh = plain.Battle(int(rng))
         fresh.spawn()
         np.testing.assert_allclose(numbers(copied(state)), numbers(fresh), atol=1e-5)
         while (reference := copied(state)).living() and reference.steps < 300:
@@ -133,6 +133,7 @@ def test_a_bad_network_file_is_refused(links, tmp_path):
         battle.load_network(tmp_path / "net.json")
 
 
+@pytest.mark.slow
 def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("jaxcoevo.battle.animation._FRAMES", 5)
     small = {"population": 16, "seeds": 2, "rules": {"steps": 200}}

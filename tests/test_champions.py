@@ -34,10 +34,10 @@ def noisy(genomes, trial):
 
 def test_halving_finds_good_members_and_their_score_has_no_luck_in_it():
     seeds = jnp.arange(400)
-    founders = jax.vmap(sphere.found)(seeds)
-    state = evolve.initial_state(sphere.GA, evolve.GAParams(), seeds, founders)
+    initial = jax.vmap(sphere.initial_population)(seeds)
+    state = evolve.initial_state(sphere.GA, evolve.GAParams(), seeds, initial)
     champions, fitness = evolve.choose_champions(sphere.GA, noisy, state, rounds=5)
-    merit, best = champions["x"][:, 0], founders["x"][..., 0].max(axis=1)
+    merit, best = champions["x"][:, 0], initial["x"][..., 0].max(axis=1)
     assert merit.mean() > 0.8 * best.mean()
     assert abs((fitness - merit).mean()) < 3 * 50 / (32 * 400) ** 0.5
     fitness, error = score_afresh(noisy, champions, seeds, 32, 4)

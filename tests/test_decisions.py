@@ -7,10 +7,12 @@ import pytest
 from helpers import pose, scene
 
 from jaxcoevo import forage
-from jaxcoevo.forage.controller import NO_CHOICE, Action, GRUController, choose
+from jaxcoevo.forage.controllers import GRUController, choose
 from jaxcoevo.forage.instincts import apply_instincts, fixation_probability
+from jaxcoevo.forage.robot import Action
 from jaxcoevo.forage.rules import DEFAULT, PUBLISHED_2D, PUBLISHED_3D
 from jaxcoevo.forage.senses import sense
+from jaxcoevo.robots.specs import NO_CHOICE
 
 
 def inputs(rules=DEFAULT, signalling=(False, True), **changes):

@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its table of rules is complete."""
+"""The manual's examples run, its links lead somewhere, and its tables have the code's values."""
 
 import dataclasses
 import json
@@ -11,13 +11,18 @@ from pathlib import Path
 
 import pytest
 
+import jaxcoevo
 from jaxcoevo import forage
 from jaxcoevo.cli import commands
 from jaxcoevo.cli.parser import build_parser
-from jaxcoevo.forage.config import plan_run
-from jaxcoevo.forage.rules import DEFAULT
-from jaxcoevo.forage.starts import load_starts
-from jaxcoevo.forage.sweeping import _plan_points
+from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.forage.commands.planner import ForagePlanner
+from jaxcoevo.forage.commands.settings import EvolveConfig
+from jaxcoevo.forage.commands.starts import load_starts
+from jaxcoevo.forage.replication.settings import StudyConfig
+from jaxcoevo.forage.rules import DEFAULT, PIXEL, PUBLISHED_2D, PUBLISHED_3D
+from jaxcoevo.inputs import flatten
+from jaxcoevo.runs.sweeps import plan_points
 from validation.parser import build_parser as build_validation_parser
 
 ROOT = Path(__file__).parents[1]
@@ -69,6 +74,7 @@ def anywhere(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "python")])
 def test_a_pages_python_runs(page, anywhere, capsys):
     names = {"__name__": "example"}
@@ -77,13 +83,15 @@ def test_a_pages_python_runs(page, anywhere, capsys):
     assert not re.search(r"\bnan\b", printed := capsys.readouterr().out) and printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("scripts/examples/*.py")), ids=lambda p: p.stem)
 def test_an_example_program_runs(path, anywhere, capsys, monkeypatch):
     evolve = forage.evolve  # with two seeds it shares the guide's compiled programs
     monkeypatch.setattr(
         forage, "evolve", lambda *args, **keys: evolve(*args, **keys | {"seeds": 2})
     )
-    runpy.run_path(str(path))
+    monkeypatch.setattr(jaxcoevo, "setup", lambda: None)
+    runpy.run_path(str(path), run_name="__main__")
     assert re.search(r"\b0\.\d", capsys.readouterr().out)
 
 
@@ -147,7 +155,7 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
 def test_the_example_files_are_valid(anywhere):
     whole, swept = map(tomllib.loads, examples("configuration.md", "toml"))
     assert plan_run(whole).task.rules.stall.strict_release
-    assert len(_plan_points({}, swept["vary"])) == 6
+    assert len(plan_points(ForagePlanner(), {}, swept["vary"])) == 6
     arena = forage.load_arena(json.loads(examples("files.md", "json")[1]))
     Path("starts.csv").write_text(*examples("files.md", "csv"))
     assert load_starts("starts.csv", arena).x.shape == (1, 2)
@@ -158,3 +166,62 @@ def test_every_rule_is_documented():
     for section, values in dataclasses.asdict(DEFAULT).items():
         text = page.split(f"## `{section}`")[1].split("\n## ")[0]
         assert [key for key in values if f"`{key}`" not in text] == []
+
+
+def as_number(cell):
+    """Such as "−2,500", "40 px" or "200 / px"."""
+    number, _, unit = cell.replace("−", "-").replace(",", "").partition(" ")
+    return float(number) * {"": 1, "px": PIXEL, "/ px": 1 / PIXEL}[unit]
+
+
+def test_the_table_of_rules_has_the_values_of_each_rule_set():
+    checked, page = 0, PAGES["rules.md"].read_text("utf-8")
+    for section in dataclasses.asdict(DEFAULT):
+        text = page.split(f"## `{section}`")[1].split("\n## ")[0]
+        sets = [DEFAULT, PUBLISHED_3D, PUBLISHED_2D][:: 2 if section == "grid" else 1]
+        for keys, rest in re.findall(
+            r"^\|[A-Za-z |]*((?:`\w+`(?:, )?)+) \|(.*)", text, re.MULTILINE
+        ):
+            keys, cell = re.findall(r"\w+", keys), ""
+            for rules, given in zip(sets, rest.split("|"), strict=False):
+                cells = (cell := given.strip() or cell).split(", ")
+                for index, key in enumerate(keys):
+                    shown, value = cells[index % len(cells)], getattr(getattr(rules, section), key)
+                    if isinstance(value, bool | str):
+                        assert shown == str(value).lower(), key
+                    else:
+                        unit = " px" * (cell.endswith("px") and " " not in shown)
+                        assert as_number(shown + unit) == pytest.approx(value), key
+                    checked += 1
+    assert checked > 170
+
+
+def test_the_table_of_keys_has_the_defaults():
+    page, checked = PAGES["configuration.md"].read_text("utf-8"), 0
+    for heading, settings in (
+        ("All three commands", EvolveConfig),
+        ("`evolve`", EvolveConfig),
+        ("`study`", StudyConfig),
+    ):
+        defaults, text = (
+            dict(flatten(settings().model_dump())),
+            page.split(f"## {heading}")[1].split("\n## ")[0],
+        )
+        for keys, cells in re.findall(r"^\| (`.*?`) \| (.*?) \|", text, re.MULTILINE):
+            for key, cell in zip(re.findall("`(.*?)`", keys), cells.split(", "), strict=False):
+                is_usual = defaults.get(key) is not None and (settings, key) != (
+                    StudyConfig,
+                    "population",
+                )
+                if is_usual and not isinstance(defaults[key], list):
+                    assert json.loads(cell.strip("`")) == defaults[key], key
+                    checked += 1
+    assert checked > 25
+
+
+def test_the_files_that_the_manual_names_exist():
+    text = "".join(path.read_text("utf-8") for path in PAGES.values())
+    folders = [ROOT, ROOT / "jaxcoevo", ROOT / "jaxcoevo/robots"]
+    names = re.findall(r"`([a-z_]+/[a-z_/]+\.(?:py|toml|sbatch))`", text)
+    assert len(names) > 20
+    assert [name for name in names if not any((each / name).exists() for each in folders)] == []

@@ -89,12 +89,12 @@ def test_under_the_default_rules_the_roles_do_not_differ(pair):
 
 def test_the_tiled_rollout_plays_the_same_episodes_as_step():
     tiled = forage.rollout(GRID, homing_pair(), OBSTACLES, KEYS, 80)
-    course = jax.vmap(lambda key: forage.record(GRID, homing_pair(), OBSTACLES, key, 80))(KEYS)
+    trajectory = jax.vmap(lambda key: forage.record(GRID, homing_pair(), OBSTACLES, key, 80))(KEYS)
     assert 0 < (tiled.arrival >= 0).mean() < 1
-    np.testing.assert_array_equal(tiled.arrival, course.outcome.arrival)
-    np.testing.assert_array_equal(tiled.stalled_steps, course.outcome.stalled_steps)
-    np.testing.assert_allclose(tiled.fitness.total, course.outcome.fitness.total, atol=2)
-    assert course.pose.x.shape == (40, 81, 2)
+    np.testing.assert_array_equal(tiled.arrival, trajectory.outcome.arrival)
+    np.testing.assert_array_equal(tiled.stalled_steps, trajectory.outcome.stalled_steps)
+    np.testing.assert_allclose(tiled.fitness.total, trajectory.outcome.fitness.total, atol=2)
+    assert trajectory.pose.x.shape == (40, 81, 2)
 
 
 def test_results_do_not_depend_on_the_devices_or_the_other_episodes(pair):

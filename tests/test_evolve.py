@@ -6,17 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import KEY, assert_identical
-from sphere import GA, closeness_to_one, found
+from sphere import GA, closeness_to_one, initial_population
 
 from jaxcoevo import evolve
 from jaxcoevo.evolve import GAParams
 from jaxcoevo.evolve.ga import ElitistGA
-from jaxcoevo.runs.tiles import map_tiles
+from jaxcoevo.runs.hardware.tiles import map_tiles
 
 
 def start(seeds):
     seeds = jnp.array(seeds)
-    return evolve.initial_state(GA, GAParams(), seeds, jax.vmap(found)(seeds))
+    return evolve.initial_state(GA, GAParams(), seeds, jax.vmap(initial_population)(seeds))
 
 
 def children(params, fitness=None):
@@ -76,7 +76,7 @@ def test_the_loop_improves_under_jit_and_vmap_with_one_trace():
 
 
 def test_a_member_with_a_non_finite_episode_is_counted_and_never_wins():
-    ranked = np.sort(closeness_to_one(found(0), None).fitness)
+    ranked = np.sort(closeness_to_one(initial_population(0), None).fitness)
 
     def flawed(genomes, trial):
         scores = closeness_to_one(genomes, trial)
@@ -94,8 +94,8 @@ def test_champions_are_chosen_on_fresh_episodes():
         return scores.replace(fitness=scores.fitness + 100 * trial.training * (jnp.arange(32) == 5))
 
     state, _ = evolve.next_generation(GA, GAParams(), lucky, start([0]))
-    first = found(0)["x"]
-    truly_best = closeness_to_one(found(0), None).fitness.argmax()
+    first = initial_population(0)["x"]
+    truly_best = closeness_to_one(initial_population(0), None).fitness.argmax()
     assert truly_best != 5
     np.testing.assert_allclose(evolve.choose_champions(GA, lucky, state, 0)[0]["x"][0], first[5])
     champion, _ = evolve.choose_champions(GA, lucky, state, 2)

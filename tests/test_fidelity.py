@@ -18,12 +18,19 @@ def recorded_tracks(surface):
 
 
 def outside_tolerance(comparisons):
-    # These controllers are seldom stalled while signalled to, so their gaps are mostly noise.
-    held = [each for each in comparisons if not each.measure.startswith("release")]
-    return [each for each in held if not abs(each.difference) <= each.tolerance]
+    """The release gap of 300 episodes is noisy, so it counts only if its whole interval is out."""
+    return [
+        each
+        for each in comparisons
+        if (
+            each.verdict == "fail"
+            if each.measure.startswith("release")
+            else not abs(each.difference) <= each.tolerance
+        )
+    ]
 
 
-@pytest.mark.parametrize("surface", ["slippery", "grippy"])
+@pytest.mark.parametrize("surface", ["slippery", pytest.param("grippy", marks=pytest.mark.slow)])
 def test_planar_follows_the_manoeuvres(surface):
     found = motion.check_manoeuvres(make_world("planar", surface), recorded_tracks(surface))
     assert [each.verdict for each in found[-2:]] == ["pass", "pass"]  # single decisions
@@ -46,6 +53,7 @@ def test_the_manoeuvres_show_up_a_world_with_the_wrong_grip():
     assert len(outside_tolerance(much)) >= 3, describe(much)
 
 
+@pytest.mark.slow
 def test_mjx_follows_single_decisions():
     found = motion.check_decisions(
         make_world("mjx"), manoeuvres.scene(), recorded_tracks("slippery")
@@ -53,7 +61,13 @@ def test_mjx_follows_single_decisions():
     assert len(found) == 2 and not outside_tolerance(found), describe(found)
 
 
-@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        n if n in ("fast", "forward", "slider") else pytest.param(n, marks=pytest.mark.slow)
+        for n in SETS
+    ],
+)
 def test_controllers_evolved_in_planar_do_as_well_in_pybullet(name):
     found = SETS[name].check("planar", repeats=32)
     assert not outside_tolerance(found), describe(found)

@@ -8,10 +8,10 @@ from helpers import arena, assert_identical
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.forage.checkpoint import Origin
-from jaxcoevo.forage.config import plan_run
-from jaxcoevo.forage.config_files import read_config
+from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.forage.commands.settings import EvolveConfig
+from jaxcoevo.forage.commands.starts import load_starts
 from jaxcoevo.forage.rules import DEFAULT, PUBLISHED_2D, PUBLISHED_3D
-from jaxcoevo.forage.starts import load_starts
 
 
 def test_the_rule_sets_are_values_of_one_type():
@@ -76,9 +76,9 @@ def test_options_win_over_a_config_whose_paths_are_relative_to_it(checkpoint_fil
         "[rules]\nstall.strict_release = true\n",
         encoding="utf-8-sig",
     )
-    plan = plan_run(read_config(tmp_path / "run.toml", {"seeds": 3, "rules": "published"}))
+    plan = plan_run(EvolveConfig.read(tmp_path / "run.toml", {"seeds": 3, "rules": "published"}))
     assert plan.task.rules == PUBLISHED_3D.change(stall={"strict_release": True})
-    assert (plan.config.seeds, len(plan.founders)) == (3, 1)
+    assert (plan.config.seeds, len(plan.start_pairs)) == (3, 1)
     assert plan.record()["arenas"][0]["food_pos"] == [0, 0]
 
 
@@ -90,7 +90,7 @@ def test_changes_without_a_base_apply_to_the_checkpoints_rules(checkpoint_file):
 def test_a_table_given_as_a_keyword_is_laid_over_the_files(tmp_path):
     (tmp_path / "run.toml").write_text('rules = "published"\nga.mutation_std = 0.05')
     keywords = {"world": "grid", "rules": {"senses": {"muted": True}}, "ga": {"parents": 40}}
-    plan = plan_run(read_config(tmp_path / "run.toml", keywords))
+    plan = plan_run(EvolveConfig.read(tmp_path / "run.toml", keywords))
     assert plan.task.rules == PUBLISHED_2D.change(senses={"muted": True})
     assert (plan.config.ga.mutation_std, plan.config.ga.parents) == (0.05, 40)
 

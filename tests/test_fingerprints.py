@@ -13,9 +13,9 @@ import pytest
 from evosax.algorithms import Open_ES
 
 from jaxcoevo import forage
-from jaxcoevo.forage.own import fingerprints
-from jaxcoevo.forage.worlds import robot
-from jaxcoevo.runs.fingerprints import fingerprint
+from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.robots.engines.base import SURFACES, Surface
+from jaxcoevo.runs.settings.fingerprints import fingerprint
 
 MODULE = """
 import logging
@@ -67,7 +67,8 @@ def load(tmp_path, monkeypatch):
         (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
         importlib.invalidate_caches()
         module = importlib.import_module(name)
-        return fingerprints(module.objects | {"first": module.first, "second": module.second})
+        objects = module.objects | {"first": module.first, "second": module.second}
+        return {key: fingerprint(value) for key, value in objects.items()}
 
     yield loaded
     for name in names:
@@ -122,10 +123,9 @@ def test_a_librarys_objects_are_known_by_what_they_were_given():
 def test_our_own_constants_are_no_part_of_a_world_that_extends_ours(monkeypatch):
     def rough(friction):
         world = forage.make_task().world
-        return fingerprints(
-            {"world": world.replace(surface=world.surface.replace(friction=friction))}
-        )
+        world = world.replace(surface=world.surface.replace(friction=friction))
+        return plan_run({"world": world}).record()["sources"]
 
     before = rough(0.2)
-    monkeypatch.setitem(robot.SURFACES, "slippery", robot.Surface(None, 0.7))
+    monkeypatch.setitem(SURFACES, "slippery", Surface(None, 0.7))
     assert before == rough(0.2) != rough(0.3)

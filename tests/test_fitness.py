@@ -2,7 +2,7 @@ import jax.numpy as jnp
 import pytest
 from helpers import pose, scene
 
-from jaxcoevo.forage.fitness import Move, pay
+from jaxcoevo.forage.fitness import Move, reward
 from jaxcoevo.forage.rules import DEFAULT, PUBLISHED_2D, PUBLISHED_3D
 
 A, B = (0, 0, 0), (0.5, 0, 0)
@@ -24,7 +24,7 @@ def earned(rules=DEFAULT, **changes):
         "last": False,
     } | changes
     move = {name: jnp.array(v) if isinstance(v, list) else v for name, v in move.items()}
-    fitness = pay(rules.fitness, scene(), Move(**move))
+    fitness = reward(rules.fitness, scene(), Move(**move))
     return pytest.approx({name: float(v) for name, v in vars(fitness).items() if v}, rel=1e-4)
 
 

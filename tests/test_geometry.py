@@ -6,9 +6,10 @@ from helpers import assert_identical, pose, scene
 
 from jaxcoevo.arrays.lanes import episodes_last, fused
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
-from jaxcoevo.forage.geometry import signed_distance
-from jaxcoevo.forage.worlds.robot import proximity
-from jaxcoevo.forage.worlds.solids import nearest_boxes
+from jaxcoevo.forage.robot import ROBOT
+from jaxcoevo.robots.engines.solids import nearest_boxes
+from jaxcoevo.robots.geometry import signed_distance
+from jaxcoevo.robots.sensors import proximity
 
 
 def test_trigonometry_has_32_bit_precision():
@@ -35,7 +36,7 @@ def test_signed_distance(point, expected):
 
 
 def test_rays_see_walls_and_obstacles_anticlockwise_from_the_heading():
-    readings = proximity(scene((0.15, 0, 0.1, 0.3)), pose((0, 0, 0), (0.69, 0, np.pi / 2)))
+    readings = proximity(ROBOT, scene((0.15, 0, 0.1, 0.3)), pose((0, 0, 0), (0.69, 0, np.pi / 2)))
     diagonal, near_diagonal = 1 - 0.1 * 2**0.5 / 0.2, 1 - 0.05 * 2**0.5 / 0.2
     np.testing.assert_allclose(readings[0], [0.5, diagonal, 0, 0, 0, 0, 0, diagonal], atol=1e-5)
     on_the_right = [0, 0, 0, 0, 0, near_diagonal, 0.75, near_diagonal]

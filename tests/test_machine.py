@@ -13,11 +13,12 @@ from jax._src.compilation_cache import compress_executable
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import main
-from jaxcoevo.forage.config import plan_run
-from jaxcoevo.forage.config_files import read_config
-from jaxcoevo.forage.evaluation import plan_tests
-from jaxcoevo.runs import limits, locks
-from jaxcoevo.runs.cache import drop_torn_entries
+from jaxcoevo.forage.commands.evaluation import plan_evaluation
+from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.forage.commands.settings import EvolveConfig
+from jaxcoevo.runs.hardware import limits
+from jaxcoevo.runs.hardware.cache import drop_torn_entries
+from jaxcoevo.runs.storage import locks
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_slurms_memory_is_seen(monkeypatch):
 
 def test_on_an_accelerator_memory_is_judged_by_its_own_tile(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "500")
-    checks = lambda: plan_run({"seeds": 1000}), lambda: plan_tests("champion", episodes=10**6)
+    checks = lambda: plan_run({"seeds": 1000}), lambda: plan_evaluation("champion", episodes=10**6)
     for check in checks:
         check()
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
@@ -114,7 +115,7 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     assert main(["export", "champion", "--out=~/pair.json"]) == 0
     (home / "open.json").write_text('{"rectangles": [], "food_pos": [0, 0]}')
     (home / "run.toml").write_text('from = "~/pair.json"\narenas = ["~/open.json"]')
-    plan = plan_run(read_config("~/run.toml", {}))
-    assert plan.founders and not len(plan.arenas[0].obstacles.x)
+    plan = plan_run(EvolveConfig.read("~/run.toml", {}))
+    assert plan.start_pairs and not len(plan.scorer.env.arena.obstacles.x)
     assert forage.load_checkpoint("~/pair.json").origin.seed == 0
     assert [*Path().iterdir()] == [Path("home")]

@@ -17,7 +17,7 @@ from jaxcoevo.morphology import KINDS, Body, Limb, classifier, search, tasks
 from jaxcoevo.morphology.body import unpack
 from jaxcoevo.morphology.graphs import Samples, graph_of
 from jaxcoevo.morphology.primitives import signals
-from jaxcoevo.morphology.settings import StudyConfig
+from jaxcoevo.morphology.replication.settings import StudyConfig
 
 WALKER = KINDS["walker2d"]
 
@@ -30,11 +30,11 @@ def chain(joints, kind=WALKER, gear=70):
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_every_mutant_is_a_valid_model_within_the_published_ranges(kind, tmp_path):
-    dice, sizes = np.random.default_rng(0), set()
+    rng, sizes = np.random.default_rng(0), set()
     for index in range(150):
         if index % 50 == 0:
-            body = morphology.random_body(dice, kind)
-        body = morphology.mutate(dice, body)
+            body = morphology.random_body(rng, kind)
+        body = morphology.mutate(rng, body)
         model = mujoco.MjModel.from_xml_string(morphology.to_mjcf(body))
         assert model.nu == body.joints and body.is_sound() and unpack(kind, body.packed()) == body
         for limb in body.limbs:
@@ -57,9 +57,9 @@ def test_every_mutant_is_a_valid_model_within_the_published_ranges(kind, tmp_pat
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_rollouts_end_where_stepping_by_hand_does(kind):
-    dice = np.random.default_rng(1)
-    body, hills = morphology.random_body(dice, kind), morphology.random_hills(dice, kind)
-    chosen = dice.integers(4, size=(2, body.joints))[[0, 1, 0]]
+    rng = np.random.default_rng(1)
+    body, hills = morphology.random_body(rng, kind), morphology.random_hills(rng, kind)
+    chosen = rng.integers(4, size=(2, body.joints))[[0, 1, 0]]
     played, model = (
         morphology.simulate(body, chosen, hills),
         morphology.model.make_spec(body, hills).compile(),
@@ -77,16 +77,16 @@ def test_rollouts_end_where_stepping_by_hand_does(kind):
 
 def estimate(bodies, ends, chosen, epochs):
     graphs = jax.tree.map(lambda *leaves: np.stack(leaves), *map(graph_of, bodies))
-    samples, dice = Samples(graphs, ends, chosen, WALKER, WALKER.noise), np.random.default_rng(0)
-    learner = classifier.train(dice, classifier.new_learner(KEY), samples, epochs)
-    return classifier.information(dice, learner, samples)
+    samples, rng = Samples(graphs, ends, chosen, WALKER, WALKER.noise), np.random.default_rng(0)
+    learner = classifier.train(rng, classifier.new_learner(KEY), samples, epochs)
+    return classifier.information(rng, learner, samples)
 
 
 def test_the_estimate_is_the_known_information_of_toy_data_and_compiles_once():
     """Each body's limbs end at one of four places, which tell the truth with some chance."""
-    dice, truths = np.random.default_rng(0), np.array([1.0, 0.7, 0.25])
-    chosen = dice.integers(4, size=(3, 1500, 9), dtype=np.int32)
-    lies = dice.integers(1, 4, chosen.shape) * (dice.random(chosen.shape) > truths[:, None, None])
+    rng, truths = np.random.default_rng(0), np.array([1.0, 0.7, 0.25])
+    chosen = rng.integers(4, size=(3, 1500, 9), dtype=np.int32)
+    lies = rng.integers(1, 4, chosen.shape) * (rng.random(chosen.shape) > truths[:, None, None])
     ends = np.zeros((3, 1500, 10, 3))
     ends[:, :, 1:] = np.array([[1, 0, 0], [-1, 0, 0], [0, 0, 1], [0, 0, -1]])[(chosen + lies) % 4]
     found = estimate([chain(2, gear=50), chain(3, gear=70), chain(4, gear=90)], ends, chosen, 6)
@@ -112,7 +112,7 @@ def test_a_body_whose_joints_cannot_move_scores_about_zero():
 
 def test_an_unstable_body_ranks_worst_is_counted_and_leaves_no_log(monkeypatch, tmp_path, capfd):
     bodies = iter([chain(3, gear=1e12), chain(3), chain(3, gear=0)])
-    monkeypatch.setattr(search, "random_body", lambda dice, kind: next(bodies))
+    monkeypatch.setattr(search, "random_body", lambda rng, kind: next(bodies))
     monkeypatch.chdir(tmp_path)
     process = search.Search(StudyConfig(population=3, episodes=4), "distance")
     state, metrics = process.advance(process.start([0]))
@@ -122,9 +122,9 @@ def test_an_unstable_body_ranks_worst_is_counted_and_leaves_no_log(monkeypatch, 
 
 
 def test_parents_are_the_best_and_then_the_top_six_percent():
-    dice = np.random.default_rng(0)
-    assert search.choose_parents(dice, -np.arange(99.0), 24).tolist() == list(range(24))
-    parents = search.choose_parents(dice, -np.arange(200.0), 400)
+    rng = np.random.default_rng(0)
+    assert search.choose_parents(rng, -np.arange(99.0), 24).tolist() == list(range(24))
+    parents = search.choose_parents(rng, -np.arange(200.0), 400)
     assert parents[:3].tolist() == [0, 1, 2] and set(parents) == set(range(12))
 
 
@@ -170,6 +170,7 @@ def test_the_published_configs_have_the_published_size(path):
     assert parse(StudyConfig, read_toml(path)).bodies == 1464
 
 
+@pytest.mark.slow
 def test_the_study_resumes_exactly_trains_controllers_and_reports(tmp_path, capsys):
     small = {"kind": "reach", "seeds": 1, "population": 6, "mutants": 3, "episodes": 8, "epochs": 2}
     small |= {"generations": 3, "ranking_epochs": 2, "methods": ["tame"], "ppo": {"steps": 200_000}}

@@ -15,7 +15,7 @@ from jaxcoevo.cli import main
 from jaxcoevo.forage.adapters.jaxmarl import ForageMultiAgentEnv
 from jaxcoevo.forage.adapters.pettingzoo import ForageParallelEnv
 from jaxcoevo.forage.checkpoint import Origin
-from jaxcoevo.forage.config import plan_run
+from jaxcoevo.forage.commands.plan import plan_run
 from jaxcoevo.forage.worlds.grid import GridWorld
 
 
@@ -46,6 +46,7 @@ def nearness(episode):
     return -episode.setting.scene.food_distance(episode.pose).sum()
 
 
+@pytest.mark.slow
 def test_a_run_with_everything_its_own_learns_resumes_and_loads(tmp_path):
     open_floor = arena()
     own = {"controller": Remembering(), "world": Sliding(), "fitness": nearness}

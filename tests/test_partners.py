@@ -7,10 +7,10 @@ import pytest
 from helpers import KEY, homing_pair
 
 from jaxcoevo import evolve, forage
+from jaxcoevo.experiments.partners import PartnerScorer, make_partners
+from jaxcoevo.forage.analysis.crossing import _jackknifed
 from jaxcoevo.forage.checkpoint import Origin
-from jaxcoevo.forage.crossing import _jackknifed
-from jaxcoevo.forage.partners import PartnerScorer, make_partners
-from jaxcoevo.runs.settings import PopulationSettings
+from jaxcoevo.runs.settings.evolution import PopulationSettings
 
 
 def test_each_half_meets_the_other_populations_chosen_ones():

@@ -9,10 +9,10 @@ import pytest
 from helpers import KEY
 
 from jaxcoevo import forage
-from jaxcoevo.forage.controller import Action
-from jaxcoevo.forage.scene import draw_scene
+from jaxcoevo.forage.robot import ROBOT, Action
+from jaxcoevo.forage.scene import sample_scene
 from jaxcoevo.forage.senses import sense
-from jaxcoevo.forage.worlds.robot import proximity
+from jaxcoevo.robots.sensors import proximity
 from validation.measures import describe
 from validation.suite import published_sets
 
@@ -45,14 +45,16 @@ def test_the_controller_makes_the_recorded_choices(official, decisions):
 
 def test_the_senses_give_the_recorded_inputs(decisions):
     rules = forage.make_rules("published")
-    scene = draw_scene(KEY, forage.load_arena(), rules.arena)
+    scene = sample_scene(KEY, forage.load_arena(), rules.arena)
     poses = forage.Pose(
         *(decisions[c].to_numpy(np.float32).reshape(-1, 2) for c in ("x", "y", "yaw"))
     )
     previous = decisions.groupby(["episode", "robot"]).action.shift()
     signalling = (previous == Action.SIGNAL).to_numpy().reshape(-1, 2)
     inputs = jax.vmap(
-        lambda pose, on: sense(rules.senses, scene, pose, proximity(scene, pose), on, np.zeros(2))
+        lambda pose, on: sense(
+            rules.senses, scene, pose, proximity(ROBOT, scene, pose), on, np.zeros(2)
+        )
     )(poses, signalling)
     close = np.abs(inputs.reshape(-1, 11) - decisions[INPUTS].to_numpy()) <= 0.001
     print(f"{close[:, :8].mean():.4%} of ray readings")

@@ -13,8 +13,8 @@ from PIL import Image
 
 from jaxcoevo import forage
 from jaxcoevo.cli import main
-from jaxcoevo.forage.config import plan_run
-from jaxcoevo.forage.config_files import read_config
+from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.forage.commands.settings import EvolveConfig
 
 SHORT = ["--world", "grid", "--rules", "default", "--steps", "20", "--episode", "2"]
 
@@ -45,14 +45,16 @@ def test_the_3d_page_holds_the_episodes_course(tmp_path, capsys):
     states = json.loads(zlib.decompress(base64.b64decode(packed)))["states"]["x"]
     shown = np.array([state["pos"] for state in states])[:, [0, 3], 0]
     task, key = forage.make_task("grid"), forage.episode_keys(0, 3)[2]
-    course = forage.record(
+    trajectory = forage.record(
         task, forage.load_checkpoint("champion").pair, forage.load_arena(), key, 20
     )
-    np.testing.assert_allclose(shown / shown[0, 0], course.pose.x / course.pose.x[0, 0], atol=1e-4)
+    np.testing.assert_allclose(
+        shown / shown[0, 0], trajectory.pose.x / trajectory.pose.x[0, 0], atol=1e-4
+    )
 
 
 def test_the_champion_has_the_published_senses_and_instincts_and_is_what_its_config_makes():
-    config = read_config(Path(__file__).parents[1] / "scripts/champion.toml", {})
+    config = EvolveConfig.read(Path(__file__).parents[1] / "scripts/champion.toml", {})
     made, published = plan_run(config).task.rules, forage.make_rules("published")
     assert forage.make_rules(forage.load_checkpoint("champion").origin.rules) == made
     assert made.replace(fitness=published.fitness, training=published.training) == published

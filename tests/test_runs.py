@@ -15,8 +15,8 @@ from sphere import closeness_to_one, job
 import jaxcoevo
 from jaxcoevo import InputError
 from jaxcoevo.runs import driver
-from jaxcoevo.runs.folder import claim, read_manifest
 from jaxcoevo.runs.progress import Watch
+from jaxcoevo.runs.storage.folder import claim, read_manifest
 
 
 def run(job, folder, callback=None):

@@ -11,9 +11,9 @@ from helpers import KEY, arena
 
 from jaxcoevo import forage
 from jaxcoevo.forage.arenas import PLANS
-from jaxcoevo.forage.scene import stack_arenas, surveyed
-from jaxcoevo.forage.variation import shifting
-from jaxcoevo.forage.worlds.robot import HULL_RADIUS
+from jaxcoevo.forage.commands.variation import shifting
+from jaxcoevo.forage.robot import ROBOT
+from jaxcoevo.robots.arenas import is_sparse, stack_layouts
 
 LANES, DECISIONS = 32, 240
 
@@ -57,7 +57,7 @@ def played(world):
     """The poses at each of the narrow gaps, and last at a wide one."""
     task = forage.make_task(world, {"instincts": {"assist_probability": 0, "assist_growth": 0}})
     floors = [*narrow_gaps(), wall(0.11, pieces=45)]
-    stacked = stack_arenas(floors)  # so that all share one compiled program
+    stacked = stack_layouts(floors, ROBOT.reach)  # so that all share one compiled program
     return [shove(task, jax.tree.map(lambda x, i=i: x[i], stacked)) for i in range(len(floors))]
 
 
@@ -78,15 +78,15 @@ def test_a_narrow_gap_holds_and_a_wide_one_lets_through_however_they_are_built(w
 def test_a_shove_neither_sinks_a_robot_into_a_solid_nor_forces_the_tightest_gap(world):
     for floor, pose in zip(narrow_gaps(), played(world)[:-1], strict=True):
         assert pose.y.max() < -0.02
-        assert HULL_RADIUS - 0.002 < clearance(floor, pose) < HULL_RADIUS + 0.001
+        assert ROBOT.hull_radius - 0.002 < clearance(floor, pose) < ROBOT.hull_radius + 0.001
 
 
 def test_only_an_arena_that_never_has_three_solids_in_reach_is_sparse():
-    assert all(surveyed(forage.load_arena(name)).sparse for name in PLANS)
-    assert surveyed(arena((-0.1, 0, 0.1, 0.1), (0.1, 0, 0.1, 0.1))).sparse
+    assert all(is_sparse(forage.load_arena(name), ROBOT.reach) for name in PLANS)
+    assert is_sparse(arena((-0.1, 0, 0.1, 0.1), (0.1, 0, 0.1, 0.1)), ROBOT.reach)
     corner = arena((0.65, 0.65, 0.05, 0.05), food=(0, 0))
     for crowded in (wall(0.07, copies=2), corner, shifting(forage.load_arena(), 0.2)):
-        assert not surveyed(crowded).sparse
+        assert not is_sparse(crowded, ROBOT.reach)
     traced = []
-    jax.eval_shape(lambda floor: traced.append(surveyed(floor).sparse), forage.load_arena())
+    jax.eval_shape(lambda floor: traced.append(is_sparse(floor, ROBOT.reach)), forage.load_arena())
     assert traced == [False]

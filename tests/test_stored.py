@@ -12,7 +12,7 @@ from stored_objects import Foggy, Leaky, nearness
 import jaxcoevo
 from jaxcoevo import InputError, battle, forage, morphology, tron
 from jaxcoevo.cli import main
-from jaxcoevo.runs.folder import read_manifest
+from jaxcoevo.runs.storage.folder import read_manifest
 
 ROOT = Path(__file__).parent / "stored"
 STORED = [ROOT / "format_1", ROOT / "format_2"]

@@ -36,11 +36,11 @@ def test_games_agree_move_for_move_with_the_plain_version(width, programs):
     table = tron.tournament(*(take(stack(each), None) for each in (programs, rivals)), width)[0]
     for index, program in enumerate(programs):
         rival = rivals[index % 3]
-        points, course = plain.play([to_tree(program), to_tree(rival)], width)
+        points, trajectory = plain.play([to_tree(program), to_tree(rival)], width)
         ended, ours = jax.device_get(tron.record(program, rival, width))
-        np.testing.assert_array_equal(ours[: ended.steps + 1], course)
+        np.testing.assert_array_equal(ours[: ended.steps + 1], trajectory)
         assert ended.points == table[index, index % 3] == points
-        outcomes, steps = outcomes | {points}, steps + len(course)
+        outcomes, steps = outcomes | {points}, steps + len(trajectory)
     assert outcomes == {0, 0.5, 1} and steps > 40 * width
 
 
@@ -126,6 +126,7 @@ def test_reused_results_are_those_of_the_games_and_fixed_trainers_stay(programs)
     assert (lied_to == 9).all()
 
 
+@pytest.mark.slow
 def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("jaxcoevo.tron.animation._FRAMES", 5)
     groups = {"A": {"trainers": 20}, "C": {"trainers": 20, "fixed": 12}}

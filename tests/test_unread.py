@@ -10,11 +10,9 @@ from helpers import KEY
 
 from jaxcoevo import InputError, battle, evolve, forage, morphology, tron
 from jaxcoevo.evolve.algorithms import ALGORITHMS
-from jaxcoevo.forage.config import plan_run
-from jaxcoevo.forage.unread import unread_in_training
-from jaxcoevo.inputs import flatten, merge_changes, nested
-from jaxcoevo.runs.folder import sections_of
-from jaxcoevo.runs.settings import OURS
+from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.inputs import flatten, merge_changes, nested, sections_of
+from jaxcoevo.runs.settings.evolution import OURS
 
 TINY = {
     "world": "grid",
@@ -42,7 +40,7 @@ QUICK = {"ga", "Open_ES", "DES", "DifferentialEvolution"}
 
 
 def is_refused(plan, key):
-    return not unread_in_training(plan).keys().isdisjoint(sections_of(key))
+    return not plan.unread().keys().isdisjoint(sections_of(key))
 
 
 def generations(plan, count):
@@ -61,10 +59,8 @@ def generations(plan, count):
         )
 
     def run(params):
-        founders = jax.tree.map(
-            lambda x: x[None], evolve.scatter(KEY, plan.blank(), 20, 0.5, False)
-        )
-        state = evolve.initial_state(search, params, jnp.arange(1), founders)
+        initial = jax.tree.map(lambda x: x[None], evolve.scatter(KEY, plan.blank(), 20, 0.5, False))
+        state = evolve.initial_state(search, params, jnp.arange(1), initial)
         return evolve.run_generations(search, params, score, state, count)[1]["mean_fitness"]
 
     return run, params
@@ -135,10 +131,9 @@ def test_a_rule_that_is_refused_changes_no_score(settings):
     plan = plan_run(merge_changes(settings, {"rules": {"training": {"episodes": 8}}}))
     pairs = evolve.scatter(KEY, plan.blank(), 32, 0.5, False)
     trial = evolve.Trial(KEY[None], jnp.int32(40), jnp.array(True))
+    arenas = [forage.load_arena(name) for name in plan.record()["arenas"]]
     score = jax.jit(
-        lambda task: forage.make_scorer(task, plan.arenas)(
-            jax.tree.map(lambda x: x[None], pairs), trial
-        )
+        lambda task: forage.make_scorer(task, arenas)(jax.tree.map(lambda x: x[None], pairs), trial)
     )
     usual, refused, felt = score(plan.task).fitness, set(), set()
     for key, value in flatten(dataclasses.asdict(plan.task.rules)):

@@ -7,7 +7,7 @@ from helpers import arena, homing_pair
 
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import run_command
-from jaxcoevo.forage.evaluation import plan_tests
+from jaxcoevo.forage.commands.evaluation import plan_evaluation
 from jaxcoevo.report.statistics import percent
 from validation import episodes
 from validation.measures import Tolerance, compare
@@ -85,8 +85,8 @@ def homing(tmp_path):
 
 @pytest.mark.slow
 def test_a_world_that_differs_from_the_recording_fails_the_command(homing, tmp_path, capsys):
-    tests = plan_tests(homing, steps=1500)
-    recording = episodes.play(tests, episodes.draw_starts(tests, 128), repeats=1)
+    tests = plan_evaluation(homing, steps=1500)
+    recording = episodes.play(tests, episodes.sample_starts(tests, 128), repeats=1)
     episodes.write_recording(tmp_path / "true.csv", recording)
     episodes.write_recording(tmp_path / "false.csv", recording.assign(arrival_a=-1))
     for name, status in (("true", 0), ("false", 1)):

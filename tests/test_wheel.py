@@ -9,6 +9,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
+import pytest
 
 from jaxcoevo import forage
 from jaxcoevo.cli import main
@@ -21,7 +22,7 @@ SMALL = (
 )
 # It is stopped within its tests, goes on, and then gains a seed.
 PROGRAM = """
-import jaxcoevo.cli, jaxcoevo.forage.transfer as transfer
+import jaxcoevo.cli, jaxcoevo.forage.replication.study as transfer
 assert "site" in jaxcoevo.__file__
 measured, measure = [], transfer.take_readings
 def once(*args, **options):
@@ -36,6 +37,7 @@ assert jaxcoevo.cli.main([*study, "2"]) == 0
 """
 
 
+@pytest.mark.slow
 def test_the_wheel_is_whole_and_its_study_resumes_grows_and_reports(tmp_path, capsys):
     pip, site = [sys.executable, "-m", "pip", "--quiet"], tmp_path / "site"
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)

@@ -8,7 +8,7 @@ from helpers import KEY, pose, scene
 from scipy import stats
 
 from jaxcoevo import forage
-from jaxcoevo.forage.controller import Action
+from jaxcoevo.forage.robot import Action
 from jaxcoevo.forage.rules import PIXEL
 
 FORWARD, LEFT, RIGHT, REVERSE, SIGNAL = map(int, Action)
@@ -47,7 +47,7 @@ def play(task, start, actions):
 
 
 @functools.cache
-def courses(world, surface="slippery"):
+def trajectories(world, surface="slippery"):
     """Every manoeuvre, and under "random" some wandering beside the thin wall."""
     rng = np.random.default_rng(0)
     starts = [pose(a, b) for a, b, *_ in MANOEUVRES.values()]
@@ -69,34 +69,34 @@ physical = pytest.mark.parametrize("world", ["planar", "mjx"])
 @physical
 def test_steady_speeds_are_pybullets(world):
     for name, speed, turn in (("forward", 9.82e-3, 0.128), ("reverse", -4.92e-3, -0.128)):
-        course, _ = courses(world)[name]
-        assert np.diff(course.x[4:, 0]).mean() == pytest.approx(speed, rel=0.02)
-        assert np.diff(np.unwrap(course.yaw[4:, 1])).mean() == pytest.approx(turn, rel=0.03)
+        trajectory, _ = trajectories(world)[name]
+        assert np.diff(trajectory.x[4:, 0]).mean() == pytest.approx(speed, rel=0.02)
+        assert np.diff(np.unwrap(trajectory.yaw[4:, 1])).mean() == pytest.approx(turn, rel=0.03)
 
 
 @physical
 def test_grip_limits_acceleration(world):
-    x = courses(world)["forward"][0].x[:, 0]
+    x = trajectories(world)["forward"][0].x[:, 0]
     assert x[0] + 0.6 < 0.8 * (x[5] - x[4])
 
 
 @physical
 def test_a_pivot_is_never_stuck_for_25_steps(world):
-    stuck = courses(world)["forward"][1][30:, 1]
+    stuck = trajectories(world)["forward"][1][30:, 1]
     assert 0.3 < stuck.mean() < 0.8
     assert np.convolve(stuck, np.ones(25), "valid").max() < 25
 
 
 @physical
 def test_a_thin_wall_stops_the_hull(world):
-    course, _ = courses(world)["head_on"]
-    assert course.x[:, 0].max() == pytest.approx(0.298 - 0.0385, abs=0.001)
+    trajectory, _ = trajectories(world)["head_on"]
+    assert trajectory.x[:, 0].max() == pytest.approx(0.298 - 0.0385, abs=0.001)
 
 
 @physical
 def test_a_wheel_turns_a_glancing_robot_along_a_wall_unless_it_is_grippy(world):
     slippery, grippy = (
-        courses(world, surface)["glancing"][0] for surface in ("slippery", "grippy")
+        trajectories(world, surface)["glancing"][0] for surface in ("slippery", "grippy")
     )
     assert slippery.yaw[-1, 0] == pytest.approx(np.pi / 2, abs=0.05) and slippery.y[-1, 0] > 0.5
     assert grippy.y[-1, 0] < 0.3
@@ -104,39 +104,39 @@ def test_a_wheel_turns_a_glancing_robot_along_a_wall_unless_it_is_grippy(world):
 
 @physical
 def test_a_corner_catches_only_a_robot_that_overlaps_it(world):
-    caught, clear = (courses(world)[name][0] for name in ("corner", "past_corner"))
+    caught, clear = (trajectories(world)[name][0] for name in ("corner", "past_corner"))
     assert np.abs(caught.yaw[:30, 0]).max() > 0.1 and caught.x[15, 0] < clear.x[15, 0] - 0.005
     assert np.abs(clear.yaw[:30, 0]).max() < 0.05
 
 
 @physical
 def test_robots_block_each_other_and_push_one_that_is_parked(world):
-    course, _ = courses(world)["partners"]
-    apart = np.hypot(np.diff(course.x), np.diff(course.y))
+    trajectory, _ = trajectories(world)["partners"]
+    apart = np.hypot(np.diff(trajectory.x), np.diff(trajectory.y))
     assert apart.min() == pytest.approx(0.077, abs=0.002)
-    assert courses(world)["shove"][0].x[30, 1] > -0.03
+    assert trajectories(world)["shove"][0].x[30, 1] > -0.03
 
 
 @physical
 def test_the_motors_stop_at_the_food_and_the_robot_coasts(world):
-    course, _ = courses(world)["coast"]
-    assert course.y[-1, 0] - 0.52 == pytest.approx(0.06, abs=0.012)
-    assert abs(course.y[-1, 0] - course.y[-2, 0]) < 1e-4
+    trajectory, _ = trajectories(world)["coast"]
+    assert trajectory.y[-1, 0] - 0.52 == pytest.approx(0.06, abs=0.012)
+    assert abs(trajectory.y[-1, 0] - trajectory.y[-2, 0]) < 1e-4
 
 
 @physical
 @pytest.mark.parametrize("surface", ["slippery", "grippy"])
 def test_random_actions_never_enter_a_wall_or_the_partner(world, surface):
-    course, _ = courses(world, surface)["random"]
-    assert np.isfinite(course.yaw).all()
-    assert max(np.abs(course.x).max(), np.abs(course.y).max()) < 0.74 - 0.036
-    assert SCENE.obstacles.squared_distance(course.x, course.y).min() > 0.036**2
-    assert np.hypot(np.diff(course.x), np.diff(course.y)).min() > 0.072
+    trajectory, _ = trajectories(world, surface)["random"]
+    assert np.isfinite(trajectory.yaw).all()
+    assert max(np.abs(trajectory.x).max(), np.abs(trajectory.y).max()) < 0.74 - 0.036
+    assert SCENE.obstacles.squared_distance(trajectory.x, trajectory.y).min() > 0.036**2
+    assert np.hypot(np.diff(trajectory.x), np.diff(trajectory.y)).min() > 0.072
 
 
 def grid_step(a, b, actions, rules="default"):
-    course, _ = play(forage.make_task("grid", rules), pose(a, b), jnp.array([actions]))
-    return np.stack([course.x[0], course.y[0], course.yaw[0]], axis=1)
+    trajectory, _ = play(forage.make_task("grid", rules), pose(a, b), jnp.array([actions]))
+    return np.stack([trajectory.x[0], trajectory.y[0], trajectory.yaw[0]], axis=1)
 
 
 def test_grid_strides_and_turns():

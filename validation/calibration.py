@@ -14,13 +14,14 @@ import numpy as np
 from evosax.algorithms import CMA_ES
 from jax import Array
 
+from jaxcoevo.aliases import Table
+from jaxcoevo.forage.robot import ROBOT
 from jaxcoevo.forage.rules import PUBLISHED_3D
 from jaxcoevo.forage.worlds import make_world
 from jaxcoevo.forage.worlds.calibration import fitted
-from jaxcoevo.forage.worlds.robot import HULL_RADIUS, STEPS_PER_DECISION
 from jaxcoevo.runs.progress import progress_bar
 from validation import manoeuvres
-from validation.tracks import Course, Tracks, replay
+from validation.tracks import Tracks, Trajectories, replay
 
 _HORIZONS = np.array([1, 2, 4, 8, 20])  # decisions after PyBullet's state
 _KINDS_OF_ACTION = (0, 1, 1, 2, 0)  # forward, turning and reverse
@@ -32,7 +33,7 @@ _PRIOR_WEIGHT = 1e-3  # holds a constant that the motion says little about
 
 def calibrate(
     name: str, tracks: Mapping[str, Tracks], generations: int, population: int, windows: int
-) -> tuple[dict[str, Any], tuple[float, float]]:
+) -> tuple[Table, tuple[float, float]]:
     """Return the constants as JSON values, and the loss before and after.
 
     `tracks` has each surface's manoeuvres. A generation draws `windows` stretches from each family.
@@ -40,7 +41,7 @@ def calibrate(
     start, structure = jax.tree.flatten(fitted(name))
     stretches = {surface: runs.windows(int(_HORIZONS[-1])) for surface, runs in tracks.items()}
 
-    def constants(change: Any) -> dict[str, Any]:
+    def constants(change: Any) -> Table:
         values = [float(f"{value:.3g}") for value in start * np.exp(change)]
         return jax.tree.unflatten(structure, values)
 
@@ -54,7 +55,7 @@ def calibrate(
             world: Any = make_world(name, surface)
             worlds = [world.replace(**candidate) for candidate in candidates]
             ours = replay(worlds, manoeuvres.scene(), chosen, 2, seed)
-            total += jax.vmap(_loss, (0, None, None))(ours, chosen.course, chosen.actions)
+            total += jax.vmap(_loss, (0, None, None))(ours, chosen.trajectory, chosen.actions)
         return np.nan_to_num(total, nan=np.inf)
 
     unchanged = jnp.zeros(len(start))
@@ -82,7 +83,7 @@ def calibrate(
 
 
 @jax.jit
-def _loss(ours: Course, theirs: Course, actions: Array) -> Array:
+def _loss(ours: Trajectories, theirs: Trajectories, actions: Array) -> Array:
     """`ours` has two draws for each of PyBullet's stretches, which are in order of family."""
 
     def energy(here: Array, there: Array) -> Array:
@@ -106,25 +107,31 @@ def _loss(ours: Course, theirs: Course, actions: Array) -> Array:
     )
 
 
-def _places(course: Course) -> Array:
+def _places(trajectory: Trajectories) -> Array:
     """Where the centre and the nose are at each horizon, in millimetres per decision or so."""
-    x, y, yaw = jnp.moveaxis(course.poses[..., _HORIZONS, :, :], -2, 0)
-    points = jnp.stack([x, y, HULL_RADIUS * jnp.cos(yaw), HULL_RADIUS * jnp.sin(yaw)], axis=-1)
+    x, y, yaw = jnp.moveaxis(trajectory.poses[..., _HORIZONS, :, :], -2, 0)
+    points = jnp.stack(
+        [x, y, ROBOT.hull_radius * jnp.cos(yaw), ROBOT.hull_radius * jnp.sin(yaw)], axis=-1
+    )
     return points * 1000 / _HORIZONS[:, None, None] ** 0.85
 
 
-def _stuck(course: Course) -> Array:
+def _stuck(trajectory: Trajectories) -> Array:
     """Each robot's stuck steps and wholly stuck decisions, four decisions at a time."""
-    stuck = course.stuck.swapaxes(-1, -2).astype(jnp.float32)
-    both = jnp.stack([stuck, jnp.where(stuck == STEPS_PER_DECISION, stuck, 0)], axis=-1)
+    stuck = trajectory.stuck.swapaxes(-1, -2).astype(jnp.float32)
+    both = jnp.stack([stuck, jnp.where(stuck == ROBOT.steps_per_decision, stuck, 0)], axis=-1)
     return both.reshape(*stuck.shape[:-1], -1, 8)
 
 
-def _readings(course: Course) -> Array:
+def _readings(trajectory: Trajectories) -> Array:
     """Each decision's travel, turning, stuck steps and stall, scaled to about 1 at most."""
-    x, y, yaw = jnp.moveaxis(jnp.diff(course.poses, axis=-3), -2, 0)
-    values = [300 * jnp.hypot(x, y), 10 * jnp.abs(jnp.sin(yaw)), course.stuck / STEPS_PER_DECISION]
-    return jnp.stack([*values, 2.0 * _stalled(course.stuck)], axis=-1)
+    x, y, yaw = jnp.moveaxis(jnp.diff(trajectory.poses, axis=-3), -2, 0)
+    values = [
+        300 * jnp.hypot(x, y),
+        10 * jnp.abs(jnp.sin(yaw)),
+        trajectory.stuck / ROBOT.steps_per_decision,
+    ]
+    return jnp.stack([*values, 2.0 * _stalled(trajectory.stuck)], axis=-1)
 
 
 def _stalled(stuck: Array) -> Array:
@@ -133,7 +140,7 @@ def _stalled(stuck: Array) -> Array:
 
     def follow(last: tuple[Array, Array], count: Array) -> tuple[Any, Array]:
         stalled, both = last[0], last[1] + count
-        begins = (count == STEPS_PER_DECISION) & (both >= rules.onset)
+        begins = (count == ROBOT.steps_per_decision) & (both >= rules.onset)
         stalled = begins | (stalled & (both > rules.window - rules.free_needed))
         return (stalled, count), stalled
 

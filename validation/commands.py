@@ -10,9 +10,9 @@ from jaxcoevo import forage
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.worlds import make_world
 from jaxcoevo.forage.worlds.calibration import calibration_table
-from jaxcoevo.forage.worlds.robot import SURFACES
-from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.robots.engines.base import SURFACES
+from jaxcoevo.runs.hardware.devices import describe_devices
+from jaxcoevo.runs.storage.folder import atomic_write
 from validation import motion
 from validation.cross_check import USUAL_REPEATS, plan_cross_check
 from validation.measures import Comparison, describe
@@ -69,7 +69,7 @@ def calibrate(world: str, out: Path, each: int, recordings: Path, **sizes: int) 
         raise InputError("the search needs a --population of at least 4")
     tracks = {s: motion.manoeuvre_tracks(recordings, s, _FITTED_SEED, each) for s in SURFACES}
     constants, (before, after) = fit(world, tracks, **sizes)
-    write_whole(out, json.dumps(calibration_table() | {world: constants}, indent=2) + "\n")
+    atomic_write(out, json.dumps(calibration_table() | {world: constants}, indent=2) + "\n")
     print(f"The loss went from {before:.4f} to {after:.4f}, on {describe_devices()}.")
     print(f"Wrote {out}. To use it, copy it over jaxcoevo/forage/worlds/calibration.json.")
     return 0

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.experiments.settings import MAX_EPISODES
 from jaxcoevo.forage import Checkpoint, Pose
-from jaxcoevo.forage.evaluation import MAX_EPISODES, Tests, plan_tests
-from jaxcoevo.forage.play import Trajectory
-from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
+from jaxcoevo.forage.commands.evaluation import EvaluationPlan, plan_evaluation
+from jaxcoevo.forage.robot import ROBOT
+from jaxcoevo.forage.worlds import traits
+from jaxcoevo.robots.rollouts import Trajectory
 from validation import episodes, figures
 from validation.measures import Comparison, as_table
 from validation.motion import check_decisions
@@ -28,7 +30,7 @@ _DRAWN = 6  # how many starts are drawn, and followed one decision at a time
 class CrossCheck:
     """A checked request. `tests` has each world that will play."""
 
-    tests: dict[str, Tests]
+    tests: dict[str, EvaluationPlan]
     starts: Pose
     repeats: dict[str, int]
     recording: pd.DataFrame | None  # the reference, if it is not PyBullet played now
@@ -61,11 +63,11 @@ class CrossCheck:
         scene, actions = paths[0].scene, np.stack([path.action for path in paths])
         surface = self.tests["pybullet"].conditions["surface"]
         tracks = record_tracks(surface, scene, starts, actions)
-        lengths = np.array([path.outcome.steps // STEPS_PER_DECISION for path in paths])
+        lengths = np.array([path.outcome.steps // ROBOT.steps_per_decision for path in paths])
         return [
             comparison
             for world, tests in self.tests.items()
-            if world != "pybullet"
+            if traits(world).pure
             for comparison in check_decisions(tests.task.world, scene, tracks, lengths)
         ]
 
@@ -83,14 +85,14 @@ def plan_cross_check(
     worlds = list(dict.fromkeys(worlds if recording else ["pybullet", *worlds]))
     if not recording and len(worlds) == 1:
         raise InputError("pybullet is the reference; name another world, or a --recording")
-    tests = {world: plan_tests(checkpoint, world=world, **settings) for world in worlds}
+    tests = {world: plan_evaluation(checkpoint, world=world, **settings) for world in worlds}
     some, count, recorded = tests[worlds[0]], settings.get("episodes"), None
     if recording:
         recorded = episodes.read_recording(recording, some.arena, some.budgets[-1])
         recorded = episodes.of_first_starts(recorded, count)
         starts = episodes.starts_of(recorded)
     elif some.starts is None:
-        starts = episodes.draw_starts(some, count or _STARTS)
+        starts = episodes.sample_starts(some, count or _STARTS)
     else:
         starts = episodes.distinct(some.starts, count)
     if repeats and repeats * len(starts.x) > MAX_EPISODES:
@@ -99,6 +101,8 @@ def plan_cross_check(
     return CrossCheck(tests, starts, chosen, recorded)
 
 
-def _paths(tests: Tests, starts: Pose) -> list[Trajectory]:
-    courses = dataclasses.replace(tests, starts=starts).record(len(starts.x))
-    return [jax.tree.map(operator.itemgetter(index), courses) for index in range(len(starts.x))]
+def _paths(tests: EvaluationPlan, starts: Pose) -> list[Trajectory]:
+    trajectories = dataclasses.replace(tests, starts=starts).record(len(starts.x))
+    return [
+        jax.tree.map(operator.itemgetter(index), trajectories) for index in range(len(starts.x))
+    ]

@@ -11,13 +11,13 @@ import pandas as pd
 from jaxcoevo.columns import read_columns
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage import Pose, episode_keys
-from jaxcoevo.forage.evaluation import Tests
+from jaxcoevo.forage.commands.evaluation import EvaluationPlan
+from jaxcoevo.forage.commands.starts import COLUMNS, load_starts
 from jaxcoevo.forage.scene import Arena
-from jaxcoevo.forage.starts import COLUMNS, load_starts
 from jaxcoevo.forage.worlds import make_world
-from jaxcoevo.inputs import blame
+from jaxcoevo.inputs import error_context
 from jaxcoevo.report.statistics import Measure, Ratio
-from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.runs.storage.folder import atomic_write
 from validation.measures import Comparison, Tolerance, compare
 
 _COUNTS = [
@@ -37,7 +37,7 @@ _GAP_TOLERANCE = Tolerance(3)
 def read_recording(path: Path, arena: Arena, steps: int) -> pd.DataFrame:
     """Read a table with a row for each episode, played for at most `steps`."""
     starts = load_starts(path, arena)
-    with blame(path):
+    with error_context(path):
         lines, rows = read_columns(path, RESULTS, whole=True)
         results = pd.DataFrame(np.array(rows, int), columns=RESULTS)
         if len(late := np.flatnonzero(results.iloc[:, :2].max(axis=1) >= steps)):
@@ -49,10 +49,10 @@ def read_recording(path: Path, arena: Arena, steps: int) -> pd.DataFrame:
 
 
 def write_recording(path: Path, recording: pd.DataFrame) -> None:
-    write_whole(path, recording.to_csv(index=False, float_format="%.6f", lineterminator="\n"))
+    atomic_write(path, recording.to_csv(index=False, float_format="%.6f", lineterminator="\n"))
 
 
-def draw_starts(tests: Tests, count: int) -> Pose:
+def sample_starts(tests: EvaluationPlan, count: int) -> Pose:
     """The starts of `evaluate`'s first `count` episodes; leaves are [count, 2]."""
     task = tests.task.replace(world=make_world("planar"))
     draw = jax.jit(jax.vmap(lambda key: task.reset(key, tests.arena, 1).pose))
@@ -73,7 +73,7 @@ def distinct(starts: Pose, count: int | None) -> Pose:
     return starts_of(of_first_starts(_start_table(starts), count))
 
 
-def play(tests: Tests, starts: Pose, repeats: int, progress: bool = False) -> pd.DataFrame:
+def play(tests: EvaluationPlan, starts: Pose, repeats: int, progress: bool = False) -> pd.DataFrame:
     """Play each start `repeats` times, each with its own chances, and return the recording."""
     episodes = repeats * len(starts.x)
     outcome = dataclasses.replace(tests, starts=starts, episodes=episodes).play(progress)

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jaxcoevo.forage.drawing import draw_arena
-from jaxcoevo.forage.play import Trajectory
+from jaxcoevo.forage.commands.drawing import draw_arena
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.report.figures import COLOURS, panels
+from jaxcoevo.robots.rollouts import Trajectory
 
 _COLOURS = {"recording": "#8c959f", "pybullet": "black", "planar": COLOURS[0], "mjx": COLOURS[1]}
 _COLUMNS = 3

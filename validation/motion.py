@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from jaxcoevo.errors import InputError
+from jaxcoevo.forage.robot import ROBOT
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
 from jaxcoevo.report.statistics import Measure, Ratio, ratio
 from validation import manoeuvres
 from validation.measures import Comparison, Tolerance, compare
-from validation.tracks import Course, Tracks, load_tracks, record_tracks, replay, save_tracks
+from validation.tracks import Tracks, Trajectories, load_tracks, record_tracks, replay, save_tracks
 
 # At full speed a decision covers 9.8 mm or turns 7.3°.
 _MANOEUVRE_TOLERANCES = {
@@ -41,11 +41,11 @@ def manoeuvre_tracks(folder: Path, surface: str, seed: int, each: int) -> Tracks
 
 def check_manoeuvres(world: Any, tracks: Tracks, repeats: int = 4) -> list[Comparison]:
     """Compare each family's mean motion over its three seconds, then single decisions."""
-    ours = Course(*(leaf[0] for leaf in replay([world], manoeuvres.scene(), tracks, repeats)))
+    ours = Trajectories(*(leaf[0] for leaf in replay([world], manoeuvres.scene(), tracks, repeats)))
     families = np.split(np.arange(len(tracks.actions)), len(manoeuvres.FAMILIES))
     comparisons = []
     for family, runs in zip(manoeuvres.FAMILIES, families, strict=True):
-        reference, here = (_totals(course, runs) for course in (tracks.course, ours))
+        reference, here = (_totals(trajectory, runs) for trajectory in (tracks.trajectory, ours))
         comparisons += [
             compare(world.name, f"{family}: {name}", reference[name], here[name], tolerance)
             for name, tolerance in _MANOEUVRE_TOLERANCES.items()
@@ -78,12 +78,12 @@ def check_decisions(
     return comparisons
 
 
-def _totals(course: Course, runs: np.ndarray) -> dict[str, Measure]:
-    x, y, yaw = np.moveaxis(np.diff(course.poses[runs], axis=-3), -2, 0)
+def _totals(trajectory: Trajectories, runs: np.ndarray) -> dict[str, Measure]:
+    x, y, yaw = np.moveaxis(np.diff(trajectory.poses[runs], axis=-3), -2, 0)
     values = (
         1000 * np.hypot(x, y).sum(axis=-2),
         np.abs(_degrees(yaw)).sum(axis=-2),
-        course.stuck[runs] * (100 / STEPS_PER_DECISION),
+        trajectory.stuck[runs] * (100 / ROBOT.steps_per_decision),
     )
     return {
         name: ratio(value, 1, tolerance.absolute)

@@ -11,10 +11,10 @@ import pandas as pd
 from jaxcoevo import evolve, forage
 from jaxcoevo.evolve.ga import ElitistGA
 from jaxcoevo.forage.arenas import PLANS
-from jaxcoevo.forage.controller import Pair
-from jaxcoevo.forage.evaluation import plan_tests
+from jaxcoevo.forage.commands.evaluation import plan_evaluation
+from jaxcoevo.forage.controllers import Pair
 from jaxcoevo.runs.progress import progress_bar
-from validation.episodes import draw_starts
+from validation.episodes import sample_starts
 
 _SEEDS = 3
 _POPULATION = 32
@@ -31,9 +31,9 @@ def evolve_controllers(generations: int, seed: int) -> dict[str, list[Pair]]:
     )
     seeds, params = seed + np.arange(_SEEDS), evolve.GAParams()
     keys = jax.random.split(jax.random.key(seed), (_SEEDS, _POPULATION))
-    founders = jax.vmap(jax.vmap(task.random_pair))(keys)
-    ga = ElitistGA(_POPULATION, jax.tree.map(lambda leaf: leaf[0, 0], founders))
-    state = evolve.initial_state(ga, params, seeds, founders)
+    initial = jax.vmap(jax.vmap(task.random_pair))(keys)
+    ga = ElitistGA(_POPULATION, jax.tree.map(lambda leaf: leaf[0, 0], initial))
+    state = evolve.initial_state(ga, params, seeds, initial)
     along: list[Pair] = []
     stages = np.linspace(0, 1, _STAGES) ** 2 * (generations - 1)  # most change comes early
     with progress_bar("Evolving in planar", generations, "gen", True) as bar:
@@ -54,10 +54,10 @@ def score_controllers(pairs: list[Pair], worlds: list[str], episodes: int) -> pd
         for world in worlds:
             for seed, arena in enumerate(PLANS):
                 checkpoint, name = forage.Checkpoint(pairs[0], origin), world.partition(",")[0]
-                tests = plan_tests(
+                tests = plan_evaluation(
                     checkpoint, world=name, arena=arena, episodes=episodes, seed=seed
                 )
-                starts = draw_starts(tests, episodes)
+                starts = sample_starts(tests, episodes)
                 starts = starts.replace(x=starts.x + _NUDGE * (world == NUDGED))
                 budget = tests.task.rules.training.decisions * tests.task.world.steps_per_decision
                 for index, pair in enumerate(pairs):

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxcoevo.forage import Action, Task, episode_keys, load_arena
-from jaxcoevo.forage.play import default_tile
 from jaxcoevo.forage.scene import Arena
-from jaxcoevo.runs.tiles import map_tiles
+from jaxcoevo.forage.worlds import traits
+from jaxcoevo.robots.rollouts import default_tile
+from jaxcoevo.runs.hardware.tiles import map_tiles
 
 # A decision covers 15 mm at most, so a centre that never comes this near a wall never crossed one.
 LEAST_CLEARANCE = 0.02
@@ -37,7 +38,7 @@ def soak(task: Task, steps: int, seed: int = 0) -> Soak:
     arena = load_arena({"rectangles": rectangles, "food_pos": [0.15, -0.55]})
     each = _DECISIONS * task.world.steps_per_decision
     keys, devices = episode_keys(seed, -(-steps // each)), jax.local_devices()
-    tile = default_tile(task, -(-len(keys) // len(devices)))
+    tile = default_tile(traits(task.world), -(-len(keys) // len(devices)))
     finite, clearance = map_tiles(_soak_tile, (task, arena), keys, tile, devices)
     return Soak(len(keys) * each, int((~finite).sum()), float(clearance.min()))
 

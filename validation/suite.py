@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from jaxcoevo.forage.evaluation import Tests, plan_tests
+from jaxcoevo.aliases import Table
+from jaxcoevo.forage.commands.evaluation import EvaluationPlan, plan_evaluation
 from validation import episodes
 from validation.measures import Comparison
 from validation.parser import OWN_RECORDINGS
@@ -17,10 +18,10 @@ class RecordedSet(NamedTuple):
 
     recording: Path
     checkpoint: Path
-    conditions: dict[str, Any]
+    conditions: Table
 
-    def load(self, world: str) -> tuple[Tests, pd.DataFrame]:
-        tests = plan_tests(self.checkpoint, world=world, **self.conditions)
+    def load(self, world: str) -> tuple[EvaluationPlan, pd.DataFrame]:
+        tests = plan_evaluation(self.checkpoint, world=world, **self.conditions)
         return tests, episodes.read_recording(self.recording, tests.arena, tests.budgets[-1])
 
     def check(self, world: str, repeats: int, progress: bool = False) -> list[Comparison]:
@@ -46,7 +47,7 @@ def own_sets() -> Iterator[RecordedSet]:
 
 def published_sets(folder: Path) -> Iterator[RecordedSet]:
     """The authors' checkpoints, in `folder`/published, and recordings in `folder`/reference."""
-    sets: dict[str, dict[str, Any]] = {
+    sets: dict[str, Table] = {
         "v15": {},
         "v15_muted": {"mute": True},
         "v15_u_shape": {"arena": "u_shape"},

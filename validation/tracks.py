@@ -12,14 +12,13 @@ from jax import Array
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage import Pose, make_task
-from jaxcoevo.forage.play import default_tile
 from jaxcoevo.forage.rules import DEFAULT
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.worlds.base import count_steps
-from jaxcoevo.forage.worlds.robot import Snapshot
-from jaxcoevo.runs.processes import map_in_processes
+from jaxcoevo.robots.engines.base import Snapshot, count_steps
+from jaxcoevo.robots.rollouts import default_tile
+from jaxcoevo.runs.hardware.processes import map_in_processes
+from jaxcoevo.runs.hardware.tiles import map_tiles
 from jaxcoevo.runs.progress import progress_bar
-from jaxcoevo.runs.tiles import map_tiles
 
 
 class Tracks(NamedTuple):
@@ -30,8 +29,8 @@ class Tracks(NamedTuple):
     stuck: np.ndarray  # [runs, decisions, 2], how many of a decision's steps hardly moved
 
     @property
-    def course(self) -> Course:
-        return Course(self.states[:, :, :3], self.stuck)
+    def trajectory(self) -> Trajectories:
+        return Trajectories(self.states[:, :, :3], self.stuck)
 
     def take(self, runs: Any) -> Tracks:
         return Tracks(*(leaf[runs] for leaf in self))
@@ -43,7 +42,7 @@ class Tracks(NamedTuple):
         return Tracks(*(cut.reshape(-1, *cut.shape[2:]) for cut in cuts))
 
 
-class Course(NamedTuple):
+class Trajectories(NamedTuple):
     """What the robots did, in any world."""
 
     poses: Any  # [..., decisions + 1, 3, 2]: x, y and yaw
@@ -82,7 +81,9 @@ def load_tracks(path: Path) -> Tracks:
         raise InputError(f"{path}: not a file of recorded manoeuvres") from error
 
 
-def replay(worlds: list[Any], scene: Scene, tracks: Tracks, repeats: int, seed: int = 0) -> Course:
+def replay(
+    worlds: list[Any], scene: Scene, tracks: Tracks, repeats: int, seed: int = 0
+) -> Trajectories:
     """Start each world in each run's first state, and play its actions.
 
     The leaves are [worlds, runs, repeats, ...]. The worlds differ only in their constants, and
@@ -92,10 +93,9 @@ def replay(worlds: list[Any], scene: Scene, tracks: Tracks, repeats: int, seed: 
     stacked = jax.tree.map(lambda *leaves: np.array(leaves, np.float32), *worlds)
     shared = stacked, scene, tracks.states[:, 0], tracks.actions, jax.random.key(seed)
     items = np.indices(shape).reshape(3, -1).T
-    task = make_task().replace(world=worlds[0])
-    tile = default_tile(task, -(-len(items) // jax.local_device_count()))
-    course = map_tiles(_replay_tile, shared, items, tile, jax.local_devices())
-    return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), course)
+    tile = default_tile(worlds[0], -(-len(items) // jax.local_device_count()))
+    trajectory = map_tiles(_replay_tile, shared, items, tile, jax.local_devices())
+    return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), trajectory)
 
 
 def _drive(world: Any, scene: Scene, run: tuple[Pose, np.ndarray]) -> tuple[Any, Any]:
@@ -112,10 +112,10 @@ def _drive_in_pybullet(
     return _follow(world, scene, world.reset(scene, start), actions, jax.random.key(0), see)
 
 
-def _replay_tile(shared: Any, items: Array, _: Array) -> Course:
+def _replay_tile(shared: Any, items: Array, _: Array) -> Trajectories:
     worlds, scene, states, actions, key = shared
 
-    def one(item: Array) -> Course:
+    def one(item: Array) -> Trajectories:
         which, run, repeat = item
         world = jax.tree.map(lambda leaf: leaf[which], worlds)
         own_key = jax.random.fold_in(jax.random.fold_in(key, run), repeat)
@@ -125,7 +125,7 @@ def _replay_tile(shared: Any, items: Array, _: Array) -> Course:
             return jnp.stack([pose.x, pose.y, pose.yaw])
 
         bodies = world.resume(Snapshot(*states[run]))
-        return Course(*_follow(world, scene, bodies, actions[run], own_key, see))
+        return Trajectories(*_follow(world, scene, bodies, actions[run], own_key, see))
 
     return jax.vmap(one)(items)
 

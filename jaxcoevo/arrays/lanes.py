@@ -6,15 +6,18 @@ CPU's vector registers.
 
 import functools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
+
+from jaxcoevo.aliases import PyTree
 
 
-def episodes_last[F: Callable[..., Any]](function: F) -> F:
+def episodes_last[F: Callable[..., PyTree]](function: F) -> F:
     """Make `function` see one extra trailing axis, into which every enclosing `vmap` is merged.
 
     Callers pass and receive the arrays of one episode. Inside, every leaf of every positional
@@ -24,7 +27,7 @@ def episodes_last[F: Callable[..., Any]](function: F) -> F:
     batched = jax.custom_batching.custom_vmap(function)
 
     @batched.def_vmap
-    def merge(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
+    def merge(size: int, mapped: list[PyTree], *args: PyTree) -> tuple[PyTree, PyTree]:
         def fold(leaf: Array, is_mapped: bool) -> Array:
             leaf = leaf if is_mapped else jnp.broadcast_to(leaf, (size, *leaf.shape))
             return jax.lax.collapse(jnp.moveaxis(leaf, 0, -2), -2)
@@ -36,20 +39,20 @@ def episodes_last[F: Callable[..., Any]](function: F) -> F:
         return jax.tree.map(unfold, results), jax.tree.map(lambda _: True, results)
 
     @functools.wraps(function)
-    def one_episode(*args: Any) -> Any:
+    def one_episode(*args: PyTree) -> PyTree:
         results = batched(*jax.tree.map(lambda leaf: _in_32_bits(leaf)[..., None], args))
         return jax.tree.map(lambda leaf: _in_32_bits(leaf).squeeze(-1), results)
 
     return cast(F, one_episode)
 
 
-def _in_32_bits(leaf: Any) -> Array:
+def _in_32_bits(leaf: ArrayLike) -> Array:
     """Fix a value's type, so that Python numbers and 64-bit mode never change a state's."""
     dtype = np.dtype(jnp.result_type(leaf))
     return jnp.asarray(leaf, {"f": jnp.float32, "i": jnp.int32}.get(dtype.kind, dtype))
 
 
-def stored[T](values: T) -> T:
+def materialise[T](values: T) -> T:
     """Return `values`, computed once and kept in memory.
 
     XLA's CPU compiler copies a cheap-looking computation into each of its users, which multiplies
@@ -58,7 +61,7 @@ def stored[T](values: T) -> T:
     return jax.lax.optimization_barrier(values) if jax.default_backend() == "cpu" else values
 
 
-def fused[F: Callable[..., Any]](function: F) -> F:
+def fused[F: Callable[..., PyTree]](function: F) -> F:
     """Make an elementwise `function` of arrays into one kernel, however many results it has.
 
     Left alone, XLA gives each result a kernel of its own, and either repeats the work that they
@@ -71,7 +74,7 @@ def fused[F: Callable[..., Any]](function: F) -> F:
     scalar = jax.jit(function)
 
     @functools.wraps(function)
-    def kernel(*args: Any) -> Any:
+    def kernel(*args: PyTree) -> PyTree:
         if jax.default_backend() != "cpu":
             return scalar(*args)
         leaves, arguments = jax.tree.flatten(jax.tree.map(_in_32_bits, args))

@@ -8,8 +8,8 @@ from jaxcoevo.battle.rules import OBJECTIVES, Rules
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.battle.animation import replay
-lazy from jaxcoevo.battle.report import study_page
-lazy from jaxcoevo.battle.shaping import stored_job, study
+lazy from jaxcoevo.battle.replication.report import study_page
+lazy from jaxcoevo.battle.replication.study import stored_job, study, sweep
 
 __all__ = [
     "OBJECTIVES",
@@ -33,4 +33,5 @@ __all__ = [
     "stored_job",
     "study",
     "study_page",
+    "sweep",
 ]

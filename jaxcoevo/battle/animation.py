@@ -19,7 +19,7 @@ from jaxcoevo.inputs import Index, parse
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import frames_to, write_animation
 from jaxcoevo.report.figures import COLOURS
-from jaxcoevo.runs.replacing import check_replaceable
+from jaxcoevo.runs.storage.replacing import check_replaceable
 
 _VIEW = 130.0  # to each side of the bot, whom the camera follows
 _GRID = 50.0
@@ -31,10 +31,12 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
     check_replaceable(out := as_path(out))
     network, rules = load_network(path, champion)
     key = stream(0, Purpose.TEST, parse(Index, episode, ("episode",)))
-    course: Any = jax.device_get(
+    trajectory: Any = jax.device_get(
         record(rules, network, jax.random.bits(key, dtype=jnp.uint32), rules.steps + 1)
     )
-    bats = np.transpose(game.bat_point(rules, course.bot, course.swing * 2 * np.pi / SWING_PERIOD))
+    bats = np.transpose(
+        game.bat_point(rules, trajectory.bot, trajectory.swing * 2 * np.pi / SWING_PERIOD)
+    )
 
     figure = Figure(figsize=(4.4, 4.6))
     axes = figure.add_axes((0.02, 0.02, 0.96, 0.9), aspect="equal", xticks=[], yticks=[])
@@ -46,7 +48,7 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
     title = figure.text(0.5, 0.95, "", ha="center", fontsize=10)
 
     def draw(step: int) -> None:
-        now = take(course, step)
+        now = take(trajectory, step)
         everyone = jax.tree.map(np.append, now.monsters, now.bot)
         for index, (body, nose) in enumerate(zip(bodies, noses, strict=True)):
             own = take(everyone, index)
@@ -62,9 +64,9 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
         axes.set(xlim=centre[0] + [-_VIEW, _VIEW], ylim=centre[1] + [-_VIEW, _VIEW])
         title.set_text(f"Step {step:,}: {_score(now)}")
 
-    last = int(course.steps[-1])
+    last = int(trajectory.steps[-1])
     write_animation(out, figure, draw, frames_to(last, min(last + 1, _FRAMES)))
-    return f"Battle {episode}, after {last:,} steps: {_score(take(course, last))}."
+    return f"Battle {episode}, after {last:,} steps: {_score(take(trajectory, last))}."
 
 
 def _score(battle: Any) -> str:

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.battle.game import INPUTS
 from jaxcoevo.battle.network import FIRST_HIDDEN, MAX_HIDDEN, MAX_LINKS, Network
 from jaxcoevo.battle.rules import Rules
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Count, Index, NonNegative, Number, Settings, parse, parse_json
-from jaxcoevo.runs.champions import champion_text, own_values, read_champion
+from jaxcoevo.runs.champions import champion_text, file_values, read_champion
 
 
 class RuleSettings(Settings):
@@ -43,10 +44,10 @@ def load_network(path: str | Path, seed: int | None = None) -> tuple[Network, Ru
 
 
 def parse_network(text: str) -> Network:
-    return _build(own_values(parse_json(text), "battle"))[0]
+    return _build(file_values(parse_json(text), "battle"))[0]
 
 
-def _build(values: dict[str, Any]) -> tuple[Network, Rules]:
+def _build(values: Table) -> tuple[Network, Rules]:
     file, joined = parse(_NetworkFile, values), set()
     for index, (source, target, _) in enumerate(file.links):
         if target < INPUTS or max(source, target) >= FIRST_HIDDEN + file.hidden:

@@ -5,16 +5,16 @@ much faster on a CPU than `vmap`'s leading ones.
 """
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxcoevo.arrays import select
-from jaxcoevo.arrays.lanes import fused, stored
+from jaxcoevo.arrays.lanes import fused, materialise
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.battle import rules as r
 from jaxcoevo.battle.rules import MONSTERS, Rules
@@ -45,17 +45,17 @@ class Battle(struct.PyTreeNode):
     hurt: Array  # [4], whether the bat hit each monster in the last step
     struck: Array  # [4], whether each hit the bot in the last step
     swing: Array  # steps since the bot spawned or was knocked back
-    dice: Array  # a uint32, from which its next heading comes
+    rng: Array  # a uint32, from which its next heading comes
     dealt: Array  # damage to the bot, over all its lives
     lived: Array  # steps that a monster began alive, summed over the team
     steps: Array
 
 
-def reset(dice: Array) -> Battle:
-    """Begin a battle. `dice` is a random uint32, as from `jax.random.bits`."""
-    zero, each = jnp.zeros(dice.shape, jnp.int32), jnp.zeros((MONSTERS, *dice.shape), jnp.int32)
-    monsters, bot, dice = _spawn(dice, each + r.HEALTH)
-    return Battle(monsters, bot, each > 0, each > 0, zero, dice, zero, zero, zero)
+def reset(rng: Array) -> Battle:
+    """Begin a battle. `rng` is a random uint32, as from `jax.random.bits`."""
+    zero, each = jnp.zeros(rng.shape, jnp.int32), jnp.zeros((MONSTERS, *rng.shape), jnp.int32)
+    monsters, bot, rng = _spawn(rng, each + r.HEALTH)
+    return Battle(monsters, bot, each > 0, each > 0, zero, rng, zero, zero, zero)
 
 
 def is_over(rules: Rules, battle: Battle) -> Array:
@@ -72,10 +72,10 @@ def objectives(battle: Battle) -> Array:
 def observe(battle: Battle) -> Array:
     """Return the monsters' inputs, [31, 4]."""
     own, bot, alive = battle.monsters, battle.bot, battle.monsters.health > 0
-    cos, sin = stored(cos_sin(own.heading))
+    cos, sin = materialise(cos_sin(own.heading))
     slot = _column(np.arange(MONSTERS), bot.x)
     # The bot and then each team slot, [5], as each monster sees it, [4].
-    x, y, heading = stored(
+    x, y, heading = materialise(
         [
             jnp.concatenate([b[None], m])[:, None]
             for b, m in ((bot.x, own.x), (bot.y, own.y), (bot.heading, own.heading))
@@ -83,11 +83,11 @@ def observe(battle: Battle) -> Array:
     )
     seen = jnp.concatenate([jnp.ones_like(alive)[None], alive[:, None] & (slot[:, None] != slot)])
     x, y = x - own.x, y - own.y
-    ahead, left, seen = stored((x * cos + y * sin, y * cos - x * sin, seen))
+    ahead, left, seen = materialise((x * cos + y * sin, y * cos - x * sin, seen))
     angles = wrap(heading - own.heading), arctan2(left, ahead)
-    turned, bearing = stored([jnp.where(seen, angle * (1 / np.pi), 0.0) for angle in angles])
-    rays = stored(jnp.where(seen, _touching(ahead, left), 0))
-    bot_cos, bot_sin = stored(cos_sin(bot.heading))
+    turned, bearing = materialise([jnp.where(seen, angle * (1 / np.pi), 0.0) for angle in angles])
+    rays = materialise(jnp.where(seen, _touching(ahead, left), 0))
+    bot_cos, bot_sin = materialise(cos_sin(bot.heading))
     rows = [
         1.0,
         turned[0],
@@ -125,34 +125,34 @@ def step(rules: Rules, battle: Battle, actions: Array) -> Battle:
     monsters, bot, alive = battle.monsters, battle.bot, battle.monsters.health > 0
     over = is_over(rules, battle)
     away_x, away_y = monsters.x - bot.x, monsters.y - bot.y
-    squared = stored(away_x**2 + away_y**2)
+    squared = materialise(away_x**2 + away_y**2)
     turn = _bot_turn(bot, away_x, away_y, squared, alive)
 
     striker = _least(jnp.where(alive, squared, jnp.inf))
-    struck = stored(striker & alive & (squared < r.STRIKE_RANGE**2) & (bot.knocked == 0))
-    toward = stored([_only(struck, away) for away in (away_x, away_y)])
+    struck = materialise(striker & alive & (squared < r.STRIKE_RANGE**2) & (bot.knocked == 0))
+    toward = materialise([_only(struck, away) for away in (away_x, away_y)])
     hit = _any(struck)
     harmless = hit | (bot.knocked > 0)
     bot = _move(bot, hit, toward[0], toward[1], turn, 1.0)
 
     phase = (battle.swing % r.SWING_PERIOD).astype(jnp.float32) * (2 * np.pi / r.SWING_PERIOD)
-    bat_x, bat_y = stored(bat_point(rules, bot, phase))
+    bat_x, bat_y = materialise(bat_point(rules, bot, phase))
     to_x, to_y = bat_x - monsters.x, bat_y - monsters.y
     reached = to_x**2 + to_y**2 < r.BAT_RANGE**2
-    hurt = stored(reached & alive & (monsters.knocked == 0) & ~harmless)
+    hurt = materialise(reached & alive & (monsters.knocked == 0) & ~harmless)
     moved = _move(monsters, hurt, to_x, to_y, actions[0], actions[1])
     monsters = select(alive, moved, monsters)
 
     dies = bot.health <= 0
-    kept = monsters, bot, battle.dice
-    monsters, bot, dice = select(dies, _spawn(battle.dice, monsters.health), kept)
+    kept = monsters, bot, battle.rng
+    monsters, bot, rng = select(dies, _spawn(battle.rng, monsters.health), kept)
     following = Battle(
         monsters=monsters,
         bot=bot,
         hurt=hurt,
         struck=struck,
         swing=jnp.where(harmless, 0, battle.swing + 1),
-        dice=dice,
+        rng=rng,
         dealt=battle.dealt + r.DAMAGE * hit.astype(jnp.int32),
         lived=battle.lived + sum(alive.astype(jnp.int32)),
         steps=battle.steps + 1,
@@ -162,21 +162,23 @@ def step(rules: Rules, battle: Battle, actions: Array) -> Battle:
 
 def bat_point(rules: Rules, bot: Fighter, phase: Array) -> tuple[Array, Array]:
     """Where the bat is, at a `phase` of its swing in radians."""
-    cos, sin = cos_sin(stored(bot.heading + jnp.float32(rules.swing) * cos_sin(phase)[1]))
+    cos, sin = cos_sin(materialise(bot.heading + jnp.float32(rules.swing) * cos_sin(phase)[1]))
     return bot.x + r.BAT_LENGTH * cos, bot.y + r.BAT_LENGTH * sin
 
 
 def _bot_turn(bot: Fighter, x: Array, y: Array, squared: Array, alive: Array) -> Array:
     """Towards the nearest monster in front or, if there is none, the farthest."""
-    cos, sin = stored(cos_sin(bot.heading))
+    cos, sin = materialise(cos_sin(bot.heading))
     in_front = alive & (x * cos + y * sin > 0)
     costs = jnp.where(_any(in_front), jnp.where(in_front, squared, jnp.inf), -squared)
-    chosen = _least(stored(jnp.where(alive, costs, jnp.inf)))
-    return stored(jnp.sign(_only(chosen, y * cos - x * sin)))
+    chosen = _least(materialise(jnp.where(alive, costs, jnp.inf)))
+    return materialise(jnp.sign(_only(chosen, y * cos - x * sin)))
 
 
 @fused
-def _move(own: Fighter, hit: Array, to_x: Array, to_y: Array, turn: Any, thrust: Any) -> Fighter:
+def _move(
+    own: Fighter, hit: Array, to_x: Array, to_y: Array, turn: ArrayLike, thrust: ArrayLike
+) -> Fighter:
     """A fighter that is hit faces the blow, at (`to_x`, `to_y`) from it, and reels back."""
     knocked = jnp.where(hit, r.KNOCK_BACK_STEPS, own.knocked)
     steered = wrap(own.heading + jnp.where(knocked > 0, 0.0, r.TURN * turn))
@@ -188,19 +190,17 @@ def _move(own: Fighter, hit: Array, to_x: Array, to_y: Array, turn: Any, thrust:
     return Fighter(own.x + advance * cos, own.y + advance * sin, heading, health, left)
 
 
-def _spawn(dice: Array, health: Array) -> tuple[Fighter, Fighter, Array]:
-    """The starting layout, for monsters of this health, and the dice after one throw."""
-    x, y, heading = (
-        jnp.broadcast_to(_column(v, dice), health.shape) for v in (*_PLACES, _HEADINGS)
-    )
-    drawn = (dice >> 8).astype(jnp.int32).astype(jnp.float32) * (2 * np.pi / 2**24) - np.pi
+def _spawn(rng: Array, health: Array) -> tuple[Fighter, Fighter, Array]:
+    """The starting layout, for monsters of this health, and the rng after one throw."""
+    x, y, heading = (jnp.broadcast_to(_column(v, rng), health.shape) for v in (*_PLACES, _HEADINGS))
+    drawn = (rng >> 8).astype(jnp.int32).astype(jnp.float32) * (2 * np.pi / 2**24) - np.pi
     origin, none = jnp.zeros_like(drawn), jnp.zeros_like(health)
     bot = Fighter(origin, origin, drawn, none[0] + r.HEALTH, none[0])
     # A linear congruential generator: a key for each battle would cost more than a step.
     return (
         Fighter(x, y, heading, health, none),
         bot,
-        dice * jnp.uint32(1664525) + jnp.uint32(1013904223),
+        rng * jnp.uint32(1664525) + jnp.uint32(1013904223),
     )
 
 

@@ -5,16 +5,16 @@ fire. The outputs fire last. A link from a node that has not fired yet carries i
 """
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxcoevo.arrays import select
-from jaxcoevo.arrays.lanes import stored
+from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.battle.game import ANGLES, INPUTS
 
 OUTPUTS = 2
@@ -55,7 +55,7 @@ def random_network(key: Array) -> Network:
     return Network(source, target, weight, jnp.int32(INPUTS * OUTPUTS), jnp.int32(0))
 
 
-def mutate(key: Array, network: Network, mate: Any, chances: Mutation) -> Network:
+def mutate(key: Array, network: Network, mate: Network | None, chances: Mutation) -> Network:
     """Return a child of `network`. There is no crossover, so `mate` is ignored."""
     keys = jax.random.split(key, 5)
     splices, links = jax.random.uniform(keys[0], (2,)) < jnp.array([chances.splice, chances.link])
@@ -71,7 +71,9 @@ def _in_use(network: Network) -> Array:
     return jnp.arange(MAX_LINKS) < network.links
 
 
-def _with_link(network: Network, index: Array, source: Any, target: Any, weight: Any) -> Network:
+def _with_link(
+    network: Network, index: Array, source: ArrayLike, target: ArrayLike, weight: ArrayLike
+) -> Network:
     here = jnp.arange(MAX_LINKS) == index
     return network.replace(
         source=jnp.where(here, source, network.source),
@@ -127,7 +129,7 @@ def think(weights: Array, hidden: Array | int, memory: Array, inputs: Array) -> 
             *map(jnp.multiply, row[:INPUTS], inputs, strict=True),
             *map(jnp.multiply, row[INPUTS:], memory, strict=False),
         ]
-        return stored(jnp.tanh(jax.tree.reduce(jnp.add, terms)))
+        return materialise(jnp.tanh(jax.tree.reduce(jnp.add, terms)))
 
     def fire_all(room: int) -> Array:
         def fire(neuron: Array, memory: Array) -> Array:

@@ -1,48 +1,49 @@
-"""Whole battles: many at once for scores, or one with its course."""
+"""Whole battles: many at once for scores, or one with its trajectory."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxcoevo.arrays.lanes import stored
+from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.battle import game
 from jaxcoevo.battle.network import NEURONS, OUTPUTS, Network, matrix, think
 from jaxcoevo.battle.rules import MONSTERS, Rules
 from jaxcoevo.evolve import Scores, Trial
-from jaxcoevo.runs.hosts import map_tiles_over_hosts
+from jaxcoevo.runs.hardware.hosts import map_tiles_over_hosts
 
 CPU_TILE = 64  # networks at once
 _ACCELERATOR_TILE = 16_384
 
 
-def fight(rules: Rules, networks: Network, dice: Array) -> game.Battle:
-    """Play `networks`, whose leaves are [members, ...], once for each of `dice`, [trials, members].
+def fight(rules: Rules, networks: Network, rng: Array) -> game.Battle:
+    """Play `networks`, whose leaves are [members, ...], once for each of `rng`, [trials, members].
 
     The leaves of the finished battles end in those two axes.
     """
-    weights = stored(jnp.moveaxis(jax.vmap(matrix)(networks), 0, -1))
+    weights = materialise(jnp.moveaxis(jax.vmap(matrix)(networks), 0, -1))
     decide = partial(_decide, rules, weights, networks.hidden.max())
-    first = jnp.zeros((NEURONS, MONSTERS, *dice.shape), jnp.float32), game.reset(dice)
+    first = jnp.zeros((NEURONS, MONSTERS, *rng.shape), jnp.float32), game.reset(rng)
     return jax.lax.while_loop(lambda now: ~game.is_over(rules, now[1]).all(), decide, first)[1]
 
 
 @partial(jax.jit, static_argnames="steps")
-def record(rules: Rules, network: Network, dice: Array, steps: int) -> game.Battle:
+def record(rules: Rules, network: Network, rng: Array, steps: int) -> game.Battle:
     """Play one battle, and return its state before each of `steps` steps: leaves [steps, ...]."""
     decide = partial(_decide, rules, matrix(network), network.hidden)
-    first = jnp.zeros((NEURONS, MONSTERS), jnp.float32), game.reset(dice)
+    first = jnp.zeros((NEURONS, MONSTERS), jnp.float32), game.reset(rng)
     return jax.lax.scan(lambda now, _: (decide(now), now[1]), first, length=steps)[1]
 
 
-def _decide(rules: Rules, weights: Array, hidden: Array, now: Any) -> tuple[Array, game.Battle]:
+def _decide(
+    rules: Rules, weights: Array, hidden: Array, now: tuple[Array, game.Battle]
+) -> tuple[Array, game.Battle]:
     memory, battle = now
-    memory = think(weights, hidden, memory, stored(game.observe(battle)))
-    return memory, game.step(rules, battle, stored(memory[:OUTPUTS]))
+    memory = think(weights, hidden, memory, materialise(game.observe(battle)))
+    return memory, game.step(rules, battle, materialise(memory[:OUTPUTS]))
 
 
 class BattleScorer(struct.PyTreeNode):
@@ -76,13 +77,13 @@ def _list_members(
     keys = keys.repeat(networks.links.shape[1])
     if sets is not None:
         keys = jax.vmap(jax.random.fold_in)(keys, sets.ravel())
-    dice = jax.vmap(lambda key: jax.random.bits(key, (trials,), jnp.uint32))(keys)
-    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), networks), dice
+    rng = jax.vmap(lambda key: jax.random.bits(key, (trials,), jnp.uint32))(keys)
+    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), networks), rng
 
 
 def _score_tile(rules: Rules, members: tuple[Network, Array], real: Array) -> Scores:
-    networks, dice = members
-    ended = fight(rules, networks, dice.T)
+    networks, rng = members
+    ended = fight(rules, networks, rng.T)
     scores = game.objectives(ended).mean(axis=1).T
     metrics = {
         "hidden": networks.hidden,

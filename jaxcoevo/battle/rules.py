@@ -4,6 +4,7 @@ import math
 
 from flax import struct
 
+VERSION = 1  # of these rules; it rises whenever their numbers change
 MONSTERS = 4
 RADIUS = 10.0
 START_DISTANCE = 60.0

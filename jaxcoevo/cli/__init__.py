@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 from jaxcoevo.cli.parser import Parser, build_parser
 from jaxcoevo.errors import InputError, JobError
-from jaxcoevo.runs.devices import setup
+from jaxcoevo.runs.hardware.devices import setup
 from jaxcoevo.runs.stopping import stoppable
-lazy from jaxcoevo.runs.hosts import leave_job
+lazy from jaxcoevo.runs.hardware.hosts import leave_job
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
 _STAND_INS = {"×": "x", "→": "->", "−": "-", "–": "-", "±": "+/-", "≈": "~", "°": " deg"}

@@ -1,45 +1,48 @@
 """What each command does. Results go to standard output, and everything else to standard error."""
 
 import datetime
-import importlib
 import json
 import sys
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jaxcoevo
 from jaxcoevo import forage
-from jaxcoevo.cli.parser import DOMAINS
+from jaxcoevo.aliases import Table
+from jaxcoevo.domains import find_domain
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.evaluation import describe_conditions
+from jaxcoevo.forage.commands.evaluation import describe_conditions
 from jaxcoevo.inputs import set_in
 from jaxcoevo.paths import as_path
 from jaxcoevo.runs.champions import domain_of
-from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import FOUNDER, REPORT, read_manifest
-from jaxcoevo.runs.hosts import is_leader
+from jaxcoevo.runs.hardware.devices import describe_devices
+from jaxcoevo.runs.hardware.hosts import is_leader
 from jaxcoevo.runs.picking import describe_champion, pick_champion
-from jaxcoevo.runs.replacing import check_replaceable
+from jaxcoevo.runs.storage.folder import REPORT, START_FILE, read_manifest
+from jaxcoevo.runs.storage.replacing import check_replaceable
 lazy from jaxcoevo import morphology
+lazy from jaxcoevo.forage.analysis.crossing import cross_play_page
 lazy from jaxcoevo.forage.analysis.running import analysis_page, how_played, load_readings
-lazy from jaxcoevo.forage.crossing import cross_play_page
-lazy from jaxcoevo.forage.sweep_report import sweep_means, sweep_page
-lazy from jaxcoevo.forage.transfer_files import STAGES
-lazy from jaxcoevo.forage.transfer_report import median_success
+lazy from jaxcoevo.forage.replication.files import STAGES
+lazy from jaxcoevo.forage.replication.report import median_success
+lazy from jaxcoevo.report.page import Page
 lazy from jaxcoevo.report.statistics import share_of
-lazy from jaxcoevo.runs.pages import write_page
+lazy from jaxcoevo.runs.storage.pages import write_page
 lazy from jaxcoevo.runs.summary import runs_page
-lazy from jaxcoevo.runs.sweeps import SWEEP_PLOT, SWEEP_TABLE
+lazy from jaxcoevo.runs.sweep_report import SWEEP_PLOT, SWEEP_TABLE, sweep_means, sweep_page
+
+# The library's functions take these beside the keys of a config.
+_NOT_KEYS = ("out", "config", "progress", "callback", "checkpoint", "sources", "vary")
 
 
-def study(domain: str, out: Path | None, **settings: Any) -> None:
+def study(domain: str, out: Path | None, **options: object) -> None:
     out = out or Path("results", domain)
-    page = _package(domain).study(out, **_watched(settings))
+    page = find_domain(domain).study(out, **_watched(options))
     if domain == "forage":
         _print_medians(out)
     else:
-        _print_summary(_package(domain).study_page([out]))
+        _print_summary(find_domain(domain).study_page([out]))
     print(f"Report: {page}")
 
 
@@ -51,14 +54,14 @@ def _print_medians(out: Path) -> None:
         print(f"  {STAGES[stage]:<16}{success:5.1f}%")
 
 
-def evolve(out: Path, **settings: Any) -> None:
-    run = forage.evolve(out, **_watched(settings))
+def evolve(out: Path, **options: object) -> None:
+    run = forage.evolve(out, **_watched(options))
     if not is_leader():
         return
     config = read_manifest(out).config
     print(f"{config['generations']} generations in {config['world']}, on {describe_devices()}.")
-    if (out / FOUNDER).exists():
-        _print_source("Started from", forage.load_checkpoint(out / FOUNDER))
+    if (out / START_FILE).exists():
+        _print_source("Started from", forage.load_checkpoint(out / START_FILE))
     print(
         "Seed  First generation's mean  Champion's fitness on fresh episodes ± its standard error"
     )
@@ -81,27 +84,27 @@ def _print_pick(lead: str, source: str, seed: int | None) -> None:
         print(f"{lead} {pick_champion(folder, seed)}.")
 
 
-def sweep(out: Path, vary: list[list[Any]] | None, **settings: Any) -> None:
+def sweep(domain: str, out: Path, vary: list[list[object]] | None, **options: object) -> None:
     axes = {str(key): values for key, *values in vary or []}
     if len(axes) < len(vary or []):
         raise InputError("--vary names one setting twice; give all of its values at once")
-    result = forage.sweep(out, vary=axes or None, **_watched(settings))
+    result = find_domain(domain).sweep(out, vary=axes or None, **_watched(options))
     if is_leader():
         print(f"Means over seeds, with 95% intervals (on {describe_devices()}):")
         print(sweep_means(result.table, result.varied, result.episodes).to_string(index=False))
         print(f"Table: {out / SWEEP_TABLE}\nPlot: {out / SWEEP_PLOT}\nReport: {out / REPORT}")
 
 
-def evaluate(checkpoint: str, champion: int | None, as_json: bool, **settings: Any) -> None:
+def evaluate(checkpoint: str, champion: int | None, as_json: bool, **options: object) -> None:
     result = forage.evaluate(
-        forage.load_checkpoint(checkpoint, champion), progress=True, **settings
+        forage.load_checkpoint(checkpoint, champion), progress=True, **_settings(options)
     )
     print(json.dumps(result.summary()) if as_json else _describe(result))
 
 
-def analyse(sources: list[str], out: Path | None, **settings: Any) -> None:
+def analyse(sources: list[str], out: Path | None, **options: object) -> None:
     out = out or Path(f"results/analysis/{datetime.datetime.now():%Y%m%d-%H%M%S}")
-    for finding in forage.analyse(sources, out=out, progress=True, **settings).values():
+    for finding in forage.analyse(sources, out=out, progress=True, **_settings(options)).values():
         words = textwrap.fill(" ".join(finding.sentences), 100)
         table = finding.shown.set_index("Measure").rename_axis(None).to_string()
         print(finding.title.upper(), words, table, sep="\n", end="\n\n")
@@ -109,26 +112,27 @@ def analyse(sources: list[str], out: Path | None, **settings: Any) -> None:
     print(f"On {describe_devices()}. Report, with tables and figures beside it: {out / REPORT}")
 
 
-def cross_play(sources: list[str], out: Path | None, **settings: Any) -> None:
+def cross_play(sources: list[str], out: Path | None, **options: object) -> None:
     out = out or Path(f"results/cross-play/{datetime.datetime.now():%Y%m%d-%H%M%S}")
-    forage.cross_play(sources, out, progress=True, **settings)
+    forage.cross_play(sources, out, progress=True, **_settings(options))
     _print_summary(cross_play_page([out]))
     print(f"Report: {out / REPORT}")
 
 
-def _print_summary(page: Any) -> None:
+def _print_summary(page: Page) -> None:
     print(*(textwrap.fill(sentence, 100) for sentence in page.summary), sep="\n")
 
 
-def replay(checkpoint: str, champion: int | None, out: Path, **settings: Any) -> None:
+def replay(checkpoint: str, champion: int | None, out: Path, **options: object) -> None:
+    settings = _settings(options)
     if (domain := domain_of(checkpoint)) == "forage":
         loaded = forage.load_checkpoint(checkpoint, champion)
-        print(forage.replay(loaded, out, progress=True, **set_in(settings)))
+        print(forage.replay(loaded, out, progress=True, **settings))
     else:
-        episode = settings.pop("episode")
-        for name in set_in(settings):
+        episode = settings.pop("episode", None) or 0
+        for name in settings:
             raise InputError(f"--{name.replace('_', '-')} is for foraging, and this is {domain}")
-        print(_package(domain).replay(checkpoint, out, champion, episode))
+        print(cast(Any, find_domain(domain)).replay(checkpoint, out, champion, episode))
         _print_pick("It is", checkpoint, champion)
     print(f"Wrote {out}")
 
@@ -164,20 +168,28 @@ def report(folders: list[Path], out: Path | None) -> None:
         raise InputError(f"{out}: a report's name ends in .html")
     check_replaceable(out)
     pages = {"analysis": analysis_page, "cross-play": cross_play_page, "sweep": sweep_page}
-    page = _package(domain_of(folder)).study_page if kind == "study" else pages.get(kind, runs_page)
+    page = (
+        find_domain(domain_of(folder)).study_page if kind == "study" else pages.get(kind, runs_page)
+    )
     write_page(out, page(folders))
     print(f"Report: {out}")
 
 
-def _package(domain: Any) -> Any:
-    if domain not in DOMAINS:  # it may come from a file
-        raise InputError(f"unknown domain {domain!r:.40}")
-    return importlib.import_module(f"jaxcoevo.{domain}")
+def _settings(options: Table) -> Table:
+    """The options that were given, and the keys of `--set`."""
+    settings = set_in(options)
+    for key, value in settings.pop("set", ()):
+        if key in _NOT_KEYS:
+            raise InputError(f"--set {key}: that is not a config key")
+        if key in settings or (key == "from" and "checkpoint" in settings):
+            raise InputError(f"{key} is given twice; leave one out")
+        settings[key] = value
+    return settings
 
 
-def _watched(settings: dict[str, Any]) -> dict[str, Any]:
-    callback = jaxcoevo.tensorboard if settings.pop("tensorboard") else None
-    return settings | {"progress": True, "callback": callback}
+def _watched(options: Table) -> Table:
+    callback = jaxcoevo.tensorboard if options.pop("tensorboard") else None
+    return _settings(options) | {"progress": True, "callback": callback}
 
 
 def _describe(result: forage.Evaluation) -> str:

@@ -2,42 +2,74 @@
 
 import argparse
 import contextlib
-import json
-from collections.abc import Callable
+import pkgutil
+import tomllib
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-import jaxcoevo
+from jaxcoevo.aliases import Table
+from jaxcoevo.domains import DEFAULT_DOMAIN, DOMAINS
 from jaxcoevo.errors import InputError
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.devices import DEVICES
-
-DOMAINS = ("forage", "battle", "tron", "morphology")
+from jaxcoevo.runs.hardware.devices import DEVICES
+from jaxcoevo.version import __version__
 
 _CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
 _ANALYSES = (
     "release, ablations, approach, cue, asymmetry, transfer, budget, controls, turning, dynamics"
 )
 _WORLDS = "grid, planar or mjx"
-_ANY_WORLD = "grid, planar, mjx or pybullet (default: its own, or planar)"
+_ANY_WORLD = "grid, planar, mjx or pybullet (default: the checkpoint's)"
 _RULES = "default or published"
 _SURFACES = "slippery or grippy"
 _ARENAS = "random_obstacles, u_shape, n_shape or FILE.json"
 _SWAP_TURNS = "exchange the network's left and right, to carry a published 2D checkpoint into 3D"
 
 
+_COMMANDS = "jaxcoevo.forage.commands"
+_EVOLVE, _EVALUATE = (
+    f"{_COMMANDS}.settings:EvolveConfig",
+    f"{_COMMANDS}.evaluation:EvaluateSettings",
+)
+
+type Add = Callable[..., argparse.Action]  # a command's `add_argument`
+
+
 class Parser(argparse.ArgumentParser):
-    """A parser whose errors are one line."""
+    """Its errors are one line, and its help shows the defaults that the library has."""
+
+    settings: Sequence[str] = ()  # as module:class; they are imported only for the help
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see '{self.prog} --help')")
 
-    def commands(self) -> Callable[[str, str], Any]:
+    def format_help(self, *formatter: Any, **options: Any) -> str:
+        fields: Table = {}
+        for name in self.settings:
+            fields |= pkgutil.resolve_name(name).model_fields
+        for action in self._actions:
+            if field := fields.pop(action.dest, None):
+                is_plain = type(field.default) in (int, float, str)
+                if default := field.description or (is_plain and str(field.default)):
+                    action.help = f"{action.help or ''} (default: {default})".strip()
+        return super().format_help(*formatter, **options)
+
+    def commands(self) -> Callable[..., Add]:
         """Return a function that adds a command, and returns that command's `add_argument`."""
         commands = self.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-        def command(name: str, summary: str) -> Any:
+        def command(name: str, summary: str, *settings: str) -> Add:
             # No abbreviations: `evolve --seed 5` must not be taken for five seeds.
             added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+            added.settings = settings
+            if settings:
+                added.add_argument(
+                    "--set",
+                    action="append",
+                    type=_assignment,
+                    metavar="KEY=VALUE",
+                    help="any key, such as rules.senses.muted=true; may be repeated",
+                )
             return added.add_argument
 
         return command
@@ -45,23 +77,36 @@ class Parser(argparse.ArgumentParser):
 
 def build_parser() -> Parser:
     parser = Parser(prog="jaxcoevo", description="Co-evolution experiments in pure JAX.")
-    parser.add_argument("--version", action="version", version=jaxcoevo.__version__)
+    parser.add_argument("--version", action="version", version=__version__)
     command = parser.commands()
 
-    add = command("study", "Run a whole experiment, or resume it, and write DIR/report.html.")
-    add("domain", nargs="?", choices=DOMAINS, default="forage", help="default: forage")
+    add = command(
+        "study",
+        "Run a whole experiment, or resume it, and write DIR/report.html.",
+        "jaxcoevo.forage.replication.settings:StudyConfig",
+    )
+    _add_domain(add)
     add("--out", type=as_path, metavar="DIR", help="default: results/DOMAIN")
-    _add_run_options(add, seeds="4 in forage", population="256 in forage, or the paper's")
+    _add_run_options(add)
     add("--generations", type=int, metavar="G", help="in any domain but forage")
     add("--methods", nargs="+", metavar="M", help="those to compare, in any domain but forage")
     add("--grid-generations", type=int, metavar="G", help="generations in 2D")
     add("--physics-generations", type=int, metavar="G", help="generations of each run in physics")
     add("--mjx-episodes", type=int, metavar="N", help="tests of each champion in mjx; 0 for none")
 
-    add = command("evolve", "Evolve pairs of controllers into a run folder, or resume there.")
-    _add_evolve_options(add, seeds=1)
+    add = command(
+        "evolve", "Evolve pairs of controllers into a run folder, or resume there.", _EVOLVE
+    )
+    _add_evolve_options(add)
 
-    add = command("sweep", "Evolve at each point of a grid of settings; write a table and a plot.")
+    add = command(
+        "sweep",
+        "Evolve at each point of a grid of settings; write a table and a plot.",
+        _EVOLVE,
+        f"{_COMMANDS}.settings:SweepTests",
+        "jaxcoevo.runs.planning:SweepSeeds",
+    )
+    _add_domain(add)
     add(
         "--vary",
         nargs="+",
@@ -70,23 +115,22 @@ def build_parser() -> Parser:
         metavar=("KEY", "VALUE"),
         help="a config key and its values, such as: ga.mutation_std 0.05 0.1; may be repeated",
     )
-    _add_evolve_options(add, seeds=4)
+    _add_evolve_options(add)
     add("--test-arena", metavar="A", help="default: as for evaluate")
     add("--test-steps", type=int, nargs="+", metavar="N", help="budgets (default: as for evaluate)")
-    add("--test-episodes", type=int, metavar="N", help="for each champion (default: 512)")
+    add("--test-episodes", type=int, metavar="N", help="for each champion")
 
-    add = command("evaluate", "Measure a pair's success on fresh episodes.")
+    add = command("evaluate", "Measure a pair's success on fresh episodes.", _EVALUATE)
     add_conditions(add)
     add("--world", metavar="W", help=_ANY_WORLD)
-    add(
-        "--episodes",
-        type=int,
-        metavar="N",
-        help="default: 1000; 128 in mjx or pybullet; one for each row of --starts",
-    )
+    add("--episodes", type=int, metavar="N")
     add("--json", dest="as_json", action="store_true", help="print one JSON object")
 
-    add = command("analyse", "Run the paper's analyses, with controls, on checkpoints or runs.")
+    add = command(
+        "analyse",
+        "Run the paper's analyses, with controls, on checkpoints or runs.",
+        "jaxcoevo.forage.analysis.bench:AnalysisSettings",
+    )
     add(
         "sources", nargs="+", metavar="CHECKPOINT", help=f"{_CHECKPOINT}; or a folder of such files"
     )
@@ -99,13 +143,17 @@ def build_parser() -> Parser:
         "--steps",
         type=int,
         metavar="N",
-        help="of the world that a pair is in (default: 6000; 500 moves in grid)",
+        help="of the world that a pair is in (default: evaluate's largest)",
     )
     add("--reach", type=int, metavar="R", help="the longest budget, as a multiple of --steps")
-    add("--episodes", type=int, metavar="N", help="default: 512; 64 in mjx or pybullet")
+    add("--episodes", type=int, metavar="N")
     add("--exclude", nargs="+", default=(), metavar="NAME", help="pairs, such as 'seed 3'")
 
-    add = command("cross-play", "Test each run's robot A with every other run's robot B.")
+    add = command(
+        "cross-play",
+        "Test each run's robot A with every other run's robot B.",
+        "jaxcoevo.forage.analysis.crossing:CrossPlaySettings",
+    )
     add("sources", nargs="+", metavar="DIR", help="run folders of three or more seeds, to compare")
     add(
         "--out",
@@ -114,16 +162,21 @@ def build_parser() -> Parser:
         help="a new folder (default: under results/cross-play)",
     )
     add("--world", metavar="W", help=f"{_WORLDS} (default: the first run's)")
-    add("--steps", type=int, metavar="N", help="default: 6000; 500 moves in grid")
-    add("--episodes", type=int, metavar="N", help="for each combination (default: 256)")
+    add("--steps", type=int, metavar="N", help="the largest of the budgets is used")
+    add("--episodes", type=int, metavar="N", help="for each combination")
     _add_circumstances(add)
 
-    add = command("replay", "Show one episode as an animation, or as an interactive 3D page.")
+    add = command(
+        "replay",
+        "Show one episode as an animation, or as an interactive 3D page.",
+        _EVALUATE,
+        "jaxcoevo.experiments.replays:ReplaySettings",
+    )
     add_conditions(add)
     add("--out", type=as_path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
     add("--world", metavar="W", help=_ANY_WORLD)
-    add("--episode", type=int, default=0, metavar="K", help="which of evaluate's (default: 0)")
-    add("--speed", type=float, metavar="X", help="times real time (default: 2)")
+    add("--episode", type=int, metavar="K", help="which of evaluate's")
+    add("--speed", type=float, metavar="X", help="times real time")
 
     add = command("export", "Write a run's champion in the authors' format, or a body as MJCF.")
     add("folder", metavar="DIR", help="a run folder")
@@ -136,7 +189,7 @@ def build_parser() -> Parser:
     return parser
 
 
-def add_conditions(add: Any) -> None:
+def add_conditions(add: Add) -> None:
     """Add a checkpoint, and the conditions under which it is played."""
     add("checkpoint", metavar="CHECKPOINT", help=_CHECKPOINT)
     add("--champion", type=int, metavar="K", help="of a run's seed K (default: the fittest)")
@@ -146,27 +199,27 @@ def add_conditions(add: Any) -> None:
     _add_circumstances(add)
 
 
-def _add_circumstances(add: Any) -> None:
+def _add_circumstances(add: Add) -> None:
     add("--arena", metavar="A", help=_ARENAS)
-    add("--surface", metavar="S", help=f"{_SURFACES} (default: the checkpoint's, or slippery)")
-    add("--rules", metavar="R", help=f"{_RULES} (default: the checkpoint's, or published)")
-    add("--seed", type=int, metavar="K", help="of the test episodes (default: 0)")
+    add("--surface", metavar="S", help=f"{_SURFACES} (default: the checkpoint's)")
+    add("--rules", metavar="R", help=f"{_RULES} (default: the checkpoint's)")
+    add("--seed", type=int, metavar="K", help="of the test episodes")
     add("--swap-turns", action="store_true", default=None, help=_SWAP_TURNS)
     add_device(add)
 
 
-def add_device(add: Any) -> None:
+def add_device(add: Add) -> None:
     add("--device", choices=DEVICES, help="fail unless on this (default: the best that JAX sees)")
 
 
-def _add_evolve_options(add: Any, seeds: int) -> None:
+def _add_evolve_options(add: Add) -> None:
     add("--out", type=as_path, required=True, metavar="DIR", help="the folder for the results")
-    add("--world", metavar="W", help=f"{_WORLDS} (default: planar)")
-    _add_run_options(add, seeds, population="32, or 128 in grid under the published rules")
-    add("--generations", type=int, metavar="G", help="default: 150; raise it to extend a run")
-    add("--controller", metavar="C", help="gru, the paper's (the default), mlp or braitenberg")
-    add("--hidden-size", type=int, metavar="H", help="default: 16")
-    add("--arena", dest="arenas", nargs="+", metavar="A", help=f"{_ARENAS} (default: those three)")
+    add("--world", metavar="W", help=_WORLDS)
+    _add_run_options(add)
+    add("--generations", type=int, metavar="G", help="raise it to extend a run")
+    add("--controller", metavar="C", help="gru (the paper's), mlp or braitenberg")
+    add("--hidden-size", type=int, metavar="H")
+    add("--arena", dest="arenas", nargs="+", metavar="A", help=_ARENAS)
     add(
         "--from",
         dest="checkpoint",
@@ -177,30 +230,51 @@ def _add_evolve_options(add: Any, seeds: int) -> None:
     add("--distributed", action="store_true", help="share the work with the job's other processes")
 
 
-def _value(text: str) -> Any:
-    """A number or a flag as a config file would give it; any other word stays a word."""
-    for read in (int, float, lambda text: json.loads(text.lower())):
+def _add_domain(add: Add) -> None:
+    about = "default: %(default)s, whose defaults are shown below"
+    add("domain", nargs="?", choices=DOMAINS, default=DEFAULT_DOMAIN, help=about)
+
+
+def _value(text: str) -> object:
+    """A value as a config file would give it. Any other word stays a word."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for read in (int, float):
         with contextlib.suppress(ValueError):
             return read(text)
-    return text
+    if not text.startswith(tuple("[{\"'")):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        raise argparse.ArgumentTypeError(
+            f"{text!r:.60} is not valid TOML ({error.msg}); words in a list need quotes"
+        ) from None
 
 
-def _add_run_options(add: Any, seeds: int | str, population: str) -> None:
+def _assignment(text: str) -> tuple[str, object]:
+    key, equals, value = map(str.strip, text.partition("="))
+    if not (key and equals and value):
+        raise argparse.ArgumentTypeError(f"{text!r:.60} should be KEY=VALUE")
+    return key, _value(value)
+
+
+def _add_run_options(add: Add) -> None:
     add("--config", metavar="FILE.toml", help="settings; options given here win over it")
-    add("--rules", metavar="R", help=f"{_RULES} (default: default)")
-    add("--surface", metavar="S", help=f"{_SURFACES} (default: slippery)")
+    add("--rules", metavar="R", help=_RULES)
+    add("--surface", metavar="S", help=_SURFACES)
     add(
         "--seeds",
         type=int,
         metavar="N",
-        help=f"independent runs (default: {seeds}); raise it to add more",
+        help="independent runs; raise it to add more",
     )
-    add("--first-seed", type=int, metavar="K", help="default: 0")
+    add("--first-seed", type=int, metavar="K")
     add(
         "--algorithm",
         metavar="NAME",
-        help="ga (default), nsga2, tug, diversity, partners, or any of evosax's",
+        help="ga (the paper's), nsga2, tug, diversity, partners, or any of evosax's",
     )
     add("--tensorboard", action="store_true", help="log metrics for TensorBoard, in the folder")
-    add("--population", type=int, metavar="P", help=f"default: {population}")
+    add("--population", type=int, metavar="P")
     add_device(add)

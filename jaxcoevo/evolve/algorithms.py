@@ -11,6 +11,7 @@ from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
 from flax import struct
 from jax import Array
 
+from jaxcoevo.aliases import Genome, PyTree, Table
 from jaxcoevo.arrays import select, take
 from jaxcoevo.evolve.corrections import CORRECTED
 from jaxcoevo.evolve.operators import scatter
@@ -20,12 +21,14 @@ NATURAL = {"DES", "SNES", "SimpleES", "xNES"}
 _ADAM_RATE = 0.03
 _STEIN_POPULATIONS = 2
 
+type Evosax = Any  # one of its algorithms, of either family; evosax has no types
+
 
 class SearchState(struct.PyTreeNode):
     """An evosax algorithm's state, and the candidates for champion."""
 
-    inner: Any
-    population: Any  # leaves [members, ...]
+    inner: PyTree
+    population: Genome  # leaves [members, ...]
     fitness: Array  # [members], lower is better; infinite if not scored
     begun: Array
 
@@ -33,18 +36,20 @@ class SearchState(struct.PyTreeNode):
 class Search:
     """Gives an evosax algorithm of either family the interface of `jaxcoevo.evolve`'s loop.
 
-    One that keeps a population begins by scoring the founders. One that keeps a distribution is
-    centred on the first founder, and its mean joins the last samples as a candidate for champion.
+    One that keeps a population begins by scoring the first one. One that keeps a distribution is
+    centred on its first member, and its mean joins the last samples as a candidate for champion.
     """
 
-    def __init__(self, algorithm: Any) -> None:
+    def __init__(self, algorithm: Evosax) -> None:
         self.algorithm = algorithm
         self.population_size = population_of(algorithm)
         self._breeds = isinstance(algorithm, PopulationBasedAlgorithm)
         self._groups = getattr(algorithm, "num_populations", None)
-        self.founders = self.population_size if self._breeds else self._groups or 1  # that it uses
+        self.initial_members = (
+            self.population_size if self._breeds else self._groups or 1
+        )  # that it uses
 
-    def init(self, key: Array, population: Any, fitness: Array, params: Any) -> SearchState:
+    def init(self, key: Array, population: Genome, fitness: Array, params: PyTree) -> SearchState:
         if self._breeds:
             inner = self.algorithm.init(key, population, fitness, params)
         else:
@@ -52,14 +57,14 @@ class Search:
             inner = self.algorithm.init(key, jax.tree.map(lambda x: x[first], population), params)
         return SearchState(inner, population, fitness, jnp.array(False))
 
-    def ask(self, key: Array, state: SearchState, params: Any) -> tuple[Any, SearchState]:
+    def ask(self, key: Array, state: SearchState, params: PyTree) -> tuple[Genome, SearchState]:
         asked, inner = self.algorithm.ask(key, state.inner, params)
         if self._breeds:
             asked = select(state.begun, asked, state.population)
         return asked, state.replace(inner=inner)
 
     def tell(
-        self, key: Array, population: Any, fitness: Array, state: SearchState, params: Any
+        self, key: Array, population: Genome, fitness: Array, state: SearchState, params: PyTree
     ) -> tuple[SearchState, None]:
         # Many algorithms do arithmetic on fitness, which one infinity would turn into NaNs.
         sound = jnp.isfinite(fitness)
@@ -79,11 +84,11 @@ class Search:
             fitness = fitness.at[last].set(jnp.inf)
         return SearchState(inner, population, fitness, jnp.array(True)), None
 
-    def get_population(self, state: SearchState) -> Any:
+    def get_population(self, state: SearchState) -> Genome:
         return state.population
 
 
-def population_of(algorithm: Any) -> int:
+def population_of(algorithm: Evosax) -> int:
     """How many genomes an evosax algorithm asks for at once."""
     return getattr(algorithm, "total_population_size", algorithm.population_size)
 
@@ -96,13 +101,13 @@ def arguments_of(name: str) -> set[str]:
 def make_algorithm(
     name: str,
     population: int,
-    solution: Any,
+    solution: Genome,
     std: float,
     learning_rate: float | None = None,
     half_life: int | None = None,
     weight_decay: float = 0.0,
     version: int = 2,
-) -> tuple[Any, Any]:
+) -> tuple[Evosax, PyTree]:
     """Return one of `ALGORITHMS` and its params. Each setting goes to those that have a use for it.
 
     The mutations' size and the learning rate halve every `half_life` generations. Version 1 is
@@ -112,7 +117,7 @@ def make_algorithm(
     def falling(first: float) -> optax.Schedule:
         return optax.exponential_decay(first, half_life or 1, 0.5 if half_life else 1.0)
 
-    def sample(key: Array) -> Any:
+    def sample(key: Array) -> Genome:
         return take(scatter(key, solution, 1, std, False), 0)
 
     adam = optax.adamw(falling(learning_rate or _ADAM_RATE), weight_decay=weight_decay)
@@ -123,7 +128,7 @@ def make_algorithm(
         "sampling_fn": sample,
         "num_populations": _STEIN_POPULATIONS,
     }
-    options: dict[str, Any] = {key: offered[key] for key in offered.keys() & arguments_of(name)}
+    options: Table = {key: offered[key] for key in offered.keys() & arguments_of(name)}
     each = population // options.get("num_populations", 1)
     kind = ALGORITHMS[name] if version == 1 else CORRECTED.get(name, ALGORITHMS[name])
     algorithm = kind(population_size=each, solution=solution, **options)

@@ -6,21 +6,21 @@ there are fewer candidates than members, each fills several places, with other e
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxcoevo.aliases import Genome
 from jaxcoevo.evolve.keys import Purpose, streams
-from jaxcoevo.evolve.loop import EvolutionState, Scorer, Trial
+from jaxcoevo.evolve.loop import Algorithm, EvolutionState, Scorer, Scores, Trial
 
 _FINALISTS = 4  # of a population
 
 
 def choose_champions(
-    algorithm: Any, score: Scorer, state: EvolutionState, rounds: int
-) -> tuple[Any, Array]:
+    algorithm: Algorithm, score: Scorer, state: EvolutionState, rounds: int
+) -> tuple[Genome, Array]:
     """Return each seed's best genome, leaves [seeds, ...], and its fitness, [seeds].
 
     The fitness is from one more round, whose episodes chose nothing. With 0 rounds nothing is
@@ -32,7 +32,9 @@ def choose_champions(
     return champions, score_afresh(score, champions, state.seeds, fitness.shape[1], 1)[0]
 
 
-def select_champions(algorithm: Any, score: Scorer, state: EvolutionState, rounds: int) -> Any:
+def select_champions(
+    algorithm: Algorithm, score: Scorer, state: EvolutionState, rounds: int
+) -> Genome:
     """Return each seed's best genome, leaves [seeds, ...], by successive halving.
 
     The best of one generation is largely the luckiest. So in each round the better half stay, and
@@ -46,7 +48,7 @@ def select_champions(algorithm: Any, score: Scorer, state: EvolutionState, round
     return _best(genomes, fitness)
 
 
-def choose_fittest(score: Scorer, champions: Any, members: int, rounds: int) -> int:
+def choose_fittest(score: Scorer, champions: Genome, members: int, rounds: int) -> int:
     """Return the index of the best of the seeds' `champions`, whose leaves are [seeds, ...].
 
     All play the same `rounds` × `members` sets of episodes. Then the best quarter, or two, share
@@ -61,7 +63,7 @@ def choose_fittest(score: Scorer, champions: Any, members: int, rounds: int) -> 
 
 
 def score_afresh(
-    score: Scorer, champions: Any, seeds: Array, members: int, rounds: int
+    score: Scorer, champions: Genome, seeds: Array, members: int, rounds: int
 ) -> tuple[Array, Array]:
     """Return each champion's mean fitness and its standard error, each [seeds].
 
@@ -76,7 +78,7 @@ def score_afresh(
 
 def _race(
     score: Scorer,
-    candidates: Any,
+    candidates: Genome,
     seeds: Array,
     purpose: Purpose,
     shape: tuple[int, int],
@@ -100,9 +102,9 @@ def _trial(seeds: Array, purpose: Purpose, index: int, sets: Array) -> Trial:
 
 @partial(jax.jit, static_argnames="shape")
 def _fill(
-    candidates: Any, totals: Array, size: int, shape: tuple[int, int]
-) -> tuple[Any, Array, Array]:
-    """Deal each group's best `size` into its share of the places, of `shape`, in turn.
+    candidates: Genome, totals: Array, size: int, shape: tuple[int, int]
+) -> tuple[Genome, Array, Array]:
+    """Put each group's best `size` into its share of the places, of `shape`, in turn.
 
     Return the places' genomes and sets of episodes, and their candidates, [groups, places].
     """
@@ -118,7 +120,7 @@ def _fill(
 
 
 @jax.jit
-def _tally(totals: Array, chosen: Array, size: int, scores: Any) -> Array:
+def _tally(totals: Array, chosen: Array, size: int, scores: Scores) -> Array:
     groups, places = jnp.arange(len(totals))[:, None], chosen.shape[1]
     shared = jnp.arange(places) < places // size * size  # some miss the last set of episodes
     earned = jnp.where(shared, scores.ranked.reshape(chosen.shape), 0).astype(totals.dtype)
@@ -127,13 +129,13 @@ def _tally(totals: Array, chosen: Array, size: int, scores: Any) -> Array:
 
 
 @jax.jit
-def _best(genomes: Any, fitness: Array) -> Any:
+def _best(genomes: Genome, fitness: Array) -> Genome:
     best = jnp.arange(len(fitness)), fitness.argmax(axis=1)
     return jax.tree.map(lambda leaf: leaf[best], genomes)
 
 
 @jax.jit
-def _mean_and_error(scores: Any) -> tuple[Array, Array]:
+def _mean_and_error(scores: list[Scores]) -> tuple[Array, Array]:
     def summarise(values: Array) -> tuple[Array, Array]:
         count = (sound := jnp.isfinite(values)).sum()
         error = values.std(where=sound, ddof=1) / jnp.sqrt(count)

@@ -4,8 +4,6 @@ Importing evosax starts JAX's back end, which fixes the number of CPU devices. S
 this module until it is needed, and `jaxcoevo.setup` must come before it.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from evosax.algorithms.population_based.base import PopulationBasedAlgorithm, State
@@ -41,7 +39,7 @@ class ElitistGA(PopulationBasedAlgorithm):
         return jnp.where(kept[:, None], state.population, children), state
 
     def _tell(
-        self, key: Array, population: Array, fitness: Array, state: State, params: Any
+        self, key: Array, population: Array, fitness: Array, state: State, params: GAParams
     ) -> State:
         fitness = jnp.where(jnp.isfinite(fitness), fitness, jnp.inf)
         order = jnp.argsort(fitness)

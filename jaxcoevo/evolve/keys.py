@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 class Purpose(enum.IntEnum):
     """What a key is for. The values are part of every result: never renumber them."""
 
-    FOUND = 0
+    INITIAL = 0  # the first population
     ASK = 1
     TELL = 2
     TRAIN = 3

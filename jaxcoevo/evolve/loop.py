@@ -1,19 +1,19 @@
 """The one loop over generations and seeds. It knows genomes and scores, and no domain.
 
-`algorithm` is anything with evosax's population-based `init`, `ask`, `tell` and `get_population`:
-the GA in `ga`, any of evosax's inside `algorithms.Search`, or a `Selection`.
+An `Algorithm` is the GA in `ga`, any of evosax's inside `algorithms.Search`, or a `Selection`.
 Scores here are maximised; they are negated for evosax, which minimises.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.aliases import Genome, PyTree
 from jaxcoevo.evolve.keys import Purpose, streams
 
 
@@ -23,7 +23,7 @@ class Trial(struct.PyTreeNode):
     keys: Array  # [seeds], one for each seed's whole population
     generation: Array  # []
     training: Array  # [], False while champions are chosen
-    company: Any = None  # in training, what a `Selection` has them meet; leaves [seeds, ...]
+    company: PyTree = None  # in training, what a `Selection` has them meet; leaves [seeds, ...]
     # Out of training, [seeds, members]: which of its key's sets of episodes each genome plays.
     episode_sets: Array | None = None
 
@@ -45,9 +45,26 @@ class Scores(struct.PyTreeNode):
 
 
 # Scores genomes whose leaves are [seeds, members, ...].
-Scorer = Callable[[Any, Trial], Scores]
+Scorer = Callable[[Genome, Trial], Scores]
 # Makes a child from a key, two parents and the traced settings of variation.
-Vary = Callable[[Array, Any, Any, Any], Any]
+Vary = Callable[[Array, Genome, Genome, PyTree], Genome]
+
+
+class Algorithm(Protocol):
+    """evosax's interface for one that keeps a population."""
+
+    @property
+    def population_size(self) -> int: ...
+
+    def init(self, key: Array, population: Genome, fitness: Array, params: PyTree) -> PyTree: ...
+
+    def ask(self, key: Array, state: PyTree, params: PyTree) -> tuple[Genome, PyTree]: ...
+
+    def tell(
+        self, key: Array, population: Genome, scores: PyTree, state: PyTree, params: PyTree, /
+    ) -> tuple[PyTree, PyTree]: ...
+
+    def get_population(self, state: PyTree) -> Genome: ...
 
 
 class Selection:
@@ -58,10 +75,10 @@ class Selection:
     and, negated as evosax has it, `fitness`.
     """
 
-    def get_population(self, state: Any) -> Any:
+    def get_population(self, state: PyTree) -> Genome:
         return state.population
 
-    def company(self, state: Any) -> Any:
+    def company(self, state: PyTree) -> PyTree:
         """What the genomes of the last `ask` are to be scored with."""
 
 
@@ -70,21 +87,23 @@ class EvolutionState(struct.PyTreeNode):
 
     seeds: Array  # [seeds]
     generation: Array  # [], how many generations have been scored
-    search: Any  # the algorithm's state, with a leading seed axis
+    search: PyTree  # the algorithm's state, with a leading seed axis
 
 
 @partial(jax.jit, static_argnames="algorithm")
-def initial_state(algorithm: Any, params: Any, seeds: Array, populations: Any) -> EvolutionState:
+def initial_state(
+    algorithm: Algorithm, params: PyTree, seeds: Array, populations: Genome
+) -> EvolutionState:
     """Start one run for each seed, from genomes whose leaves are [seeds, members, ...]."""
     unscored = jnp.full(algorithm.population_size, jnp.inf, jnp.float32)
     search = jax.vmap(algorithm.init, (0, 0, None, None))(
-        streams(seeds, Purpose.FOUND, 1), populations, unscored, params
+        streams(seeds, Purpose.INITIAL, 1), populations, unscored, params
     )
     return EvolutionState(seeds, jnp.int32(0), search)
 
 
 def next_generation(
-    algorithm: Any, params: Any, score: Scorer, state: EvolutionState
+    algorithm: Algorithm, params: PyTree, score: Scorer, state: EvolutionState
 ) -> tuple[EvolutionState, dict[str, Array]]:
     """Breed, score and rank one generation of every seed. Each metric is [seeds].
 
@@ -96,7 +115,7 @@ def next_generation(
 
 
 def run_generations(
-    algorithm: Any, params: Any, score: Scorer, state: EvolutionState, generations: int
+    algorithm: Algorithm, params: PyTree, score: Scorer, state: EvolutionState, generations: int
 ) -> tuple[EvolutionState, dict[str, Array]]:
     """Scan `next_generation` over a pure `score`. Each metric is [generations, seeds]."""
     return jax.lax.scan(
@@ -105,7 +124,9 @@ def run_generations(
 
 
 @partial(jax.jit, static_argnames="algorithm")
-def _ask(algorithm: Any, params: Any, state: EvolutionState) -> tuple[Any, Trial, EvolutionState]:
+def _ask(
+    algorithm: Algorithm, params: PyTree, state: EvolutionState
+) -> tuple[Genome, Trial, EvolutionState]:
     keys = streams(state.seeds, Purpose.ASK, state.generation)
     genomes, search = jax.vmap(algorithm.ask, (0, 0, None))(keys, state.search, params)
     keys = streams(state.seeds, Purpose.TRAIN, state.generation)
@@ -116,7 +137,7 @@ def _ask(algorithm: Any, params: Any, state: EvolutionState) -> tuple[Any, Trial
 
 @partial(jax.jit, static_argnames="algorithm")
 def _tell(
-    algorithm: Any, params: Any, state: EvolutionState, genomes: Any, scores: Scores
+    algorithm: Algorithm, params: PyTree, state: EvolutionState, genomes: Genome, scores: Scores
 ) -> tuple[EvolutionState, dict[str, Array]]:
     fitness = scores.ranked
     keys = streams(state.seeds, Purpose.TELL, state.generation)

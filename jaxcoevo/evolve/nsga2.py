@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
+from jaxcoevo.aliases import Genome, PyTree
 from jaxcoevo.arrays import join, select, take
 from jaxcoevo.evolve.diversity import diversity
 from jaxcoevo.evolve.goals import Goals, first_goals, update_goals
@@ -21,20 +23,22 @@ _WORST = -1e30  # finite, so that the gaps between the worst are numbers
 class NSGA2Params(struct.PyTreeNode):
     """All are traced, so the methods share one compiled program."""
 
-    variation: Any = None  # handed to `vary`
-    targeting: Any = False  # Targeting Unachieved Goals
-    diversifying: Any = False  # diversity as one more objective; it needs `behave`
-    pool_crowding: Any = False  # measure crowding within the whole pool, and not each front
-    minimum: Any = float("nan")  # each objective's least score; where NaN, generation 0's least
-    goals: Any = float("nan")  # the first; where NaN, the minimum
-    averaging: Any = 0.3  # the newest generation's weight in the average that must pass a goal
-    raising: Any = 0.3  # the share of the way to the best score by which goals rise
+    variation: PyTree = None  # handed to `vary`
+    targeting: bool = False  # Targeting Unachieved Goals
+    diversifying: bool = False  # diversity as one more objective; it needs `behave`
+    pool_crowding: bool = False  # measure crowding within the whole pool, and not each front
+    minimum: ArrayLike = float(
+        "nan"
+    )  # each objective's least score; where NaN, generation 0's least
+    goals: ArrayLike = float("nan")  # the first; where NaN, the minimum
+    averaging: float = 0.3  # the newest generation's weight in the average that must pass a goal
+    raising: float = 0.3  # the share of the way to the best score by which goals rise
 
 
 class NSGA2State(struct.PyTreeNode):
     """The last pool of parents and children, best first. Its first half are the next parents."""
 
-    population: Any  # leaves [2 μ, ...]
+    population: Genome  # leaves [2 μ, ...]
     objectives: Array  # [2 μ, objectives], higher is better; very low if not finite
     fitness: Array  # [2 μ], the scorer's single number, negated as evosax has it
     standing: Array  # [μ], each parent's place in a tournament
@@ -52,9 +56,11 @@ class NSGA2(Selection):
     population_size: int
     objectives: tuple[str, ...]  # their names
     vary: Vary
-    behave: Callable[[Array, Any], Array] | None = None
+    behave: Callable[[Array, Genome], Array] | None = None
 
-    def init(self, key: Array, population: Any, fitness: Array, params: NSGA2Params) -> NSGA2State:
+    def init(
+        self, key: Array, population: Genome, fitness: Array, params: NSGA2Params
+    ) -> NSGA2State:
         size, zero = self.population_size, jnp.zeros(len(self.objectives), jnp.float32)
         return NSGA2State(
             population=join(population, population),
@@ -65,7 +71,7 @@ class NSGA2(Selection):
             begun=jnp.array(False),
         )
 
-    def ask(self, key: Array, state: NSGA2State, params: NSGA2Params) -> tuple[Any, NSGA2State]:
+    def ask(self, key: Array, state: NSGA2State, params: NSGA2Params) -> tuple[Genome, NSGA2State]:
         size, (key_rivals, key_vary) = self.population_size, jax.random.split(key)
         parents = take(state.population, slice(size))
         one, other = jax.random.randint(key_rivals, (2, 2, size), 0, size)
@@ -79,10 +85,10 @@ class NSGA2(Selection):
         return join(parents, children), state
 
     def tell(
-        self, key: Array, population: Any, scores: Scores, state: NSGA2State, params: NSGA2Params
+        self, key: Array, population: Genome, scores: Scores, state: NSGA2State, params: NSGA2Params
     ) -> tuple[NSGA2State, dict[str, Array]]:
         size, (key_luck, key_probes) = self.population_size, jax.random.split(key)
-        given: Any = scores.objectives
+        given = cast(Array, scores.objectives)
         sound = jnp.isfinite(scores.fitness) & jnp.isfinite(given).all(axis=1)
         objectives = jnp.where(sound[:, None], given, _WORST).astype(jnp.float32)
         spread = self._diversity(key_probes, population, params)
@@ -132,7 +138,7 @@ class NSGA2(Selection):
             for index, name in enumerate(self.objectives)
         }
 
-    def _diversity(self, key: Array, population: Any, params: NSGA2Params) -> Array:
+    def _diversity(self, key: Array, population: Genome, params: NSGA2Params) -> Array:
         behave, none = self.behave, jnp.zeros(2 * self.population_size, jnp.float32)
         if behave is None:
             return none

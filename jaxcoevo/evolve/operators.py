@@ -1,13 +1,13 @@
 """How genomes are made: at the start, and from parents."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
+
+from jaxcoevo.aliases import Genome
 
 
 class GAParams(struct.PyTreeNode):
@@ -19,7 +19,7 @@ class GAParams(struct.PyTreeNode):
     mutation_std: float = 0.12
 
 
-def scatter(key: Array, centre: Any, size: int, std: ArrayLike, keep_centre: bool) -> Any:
+def scatter(key: Array, centre: Genome, size: int, std: ArrayLike, keep_centre: bool) -> Genome:
     """Return `size` genomes, stacked on a leading axis: `centre` plus N(0, std²) on every gene.
 
     With `keep_centre`, member 0 is `centre` itself.
@@ -38,7 +38,7 @@ def breed(key: Array, ranked: Array, params: GAParams) -> Array:
     return recombine(key, ranked[first], ranked[second], params)
 
 
-def recombine(key: Array, first: Any, second: Any, params: GAParams) -> Any:
+def recombine(key: Array, first: Genome, second: Genome, params: GAParams) -> Genome:
     """Return the GA's child of two genomes of floats: a uniform crossover, perhaps mutated."""
     _, key_crossover, key_mutated, key_mutation = jax.random.split(key, 4)  # `breed` has the first
     (ones, unravel), (others, _) = ravel_pytree(first), ravel_pytree(second)

@@ -4,8 +4,6 @@ Members are ordered by comparing all pairs, 32 rivals to a kernel. For the usual
 fills a CPU's vector registers, and is many times faster than XLA's sort or its reductions.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -104,7 +102,7 @@ def _count_below(values: Array) -> Array:
     return jax.lax.scan(add, jnp.zeros(len(values), jnp.int32), _in_words(values, most))[0]
 
 
-def _in_words(values: Array, padding: Any) -> Array:
+def _in_words(values: Array, padding: ArrayLike) -> Array:
     """From [members, ...] to [words, 32, ...]."""
     room = [(0, -len(values) % _WORD)] + [(0, 0)] * (values.ndim - 1)
     return jnp.pad(values, room, constant_values=padding).reshape(-1, _WORD, *values.shape[1:])

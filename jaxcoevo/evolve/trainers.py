@@ -4,13 +4,15 @@ Points are [members, trainers], each from 0 to 1: what a member won against a tr
 """
 
 import dataclasses
-from typing import Any
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
+from jaxcoevo.aliases import Genome, PyTree
 from jaxcoevo.arrays import join, select, take
 from jaxcoevo.evolve.loop import Scores, Selection, Vary
 
@@ -47,23 +49,23 @@ def choose_trainers(points: Array, count: int) -> Array:
 class TrainerParams(struct.PyTreeNode):
     """All are traced."""
 
-    elites: Any  # the best members, which survive
-    parents: Any  # the best members, from which both parents of a child are drawn
-    variation: Any = None  # handed to `vary`
-    fixed: Any = None  # trainers that never change, leaves [fixed, ...]
+    elites: ArrayLike  # the best members, which survive
+    parents: ArrayLike  # the best members, from which both parents of a child are drawn
+    variation: PyTree = None  # handed to `vary`
+    fixed: Genome = None  # trainers that never change, leaves [fixed, ...]
 
 
 class Company(struct.PyTreeNode):
     """Whom a generation meets."""
 
-    trainers: Any  # leaves [trainers, ...], the fixed ones first
+    trainers: Genome  # leaves [trainers, ...], the fixed ones first
     # [members, trainers], from the last generation; NaN for a pair that did not meet in it.
     # Where games are deterministic, only those need playing.
     known: Array
 
 
 class TrainerState(struct.PyTreeNode):
-    population: Any  # leaves [members, ...], best first
+    population: Genome  # leaves [members, ...], best first
     fitness: Array  # [members], shared fitness, negated as evosax has it
     company: Company
     serial: Array  # [members], a number that only the same genome has had
@@ -75,8 +77,8 @@ class TrainerState(struct.PyTreeNode):
 class TrainingSet(Selection):
     """It takes `Scores.objectives` as the points against `Trial.company`'s trainers.
 
-    `init` takes the founders, followed by the first `changing` trainers. Later ones are chosen
-    among the `candidates` fittest members.
+    `init` takes the first population, followed by the first `changing` trainers. Later ones are
+    chosen among the `candidates` fittest members.
     """
 
     population_size: int
@@ -85,7 +87,7 @@ class TrainingSet(Selection):
     vary: Vary
 
     def init(
-        self, key: Array, population: Any, fitness: Array, params: TrainerParams
+        self, key: Array, population: Genome, fitness: Array, params: TrainerParams
     ) -> TrainerState:
         size = self.population_size
         trainers = take(population, slice(size, size + self.changing))
@@ -102,7 +104,7 @@ class TrainingSet(Selection):
 
     def ask(
         self, key: Array, state: TrainerState, params: TrainerParams
-    ) -> tuple[Any, TrainerState]:
+    ) -> tuple[Genome, TrainerState]:
         size, (key_parents, key_vary) = self.population_size, jax.random.split(key)
         first, second = jax.random.randint(key_parents, (2, size), 0, params.parents)
         children = jax.vmap(self.vary, (0, 0, 0, None))(
@@ -127,7 +129,7 @@ class TrainingSet(Selection):
     def tell(
         self,
         key: Array,
-        population: Any,
+        population: Genome,
         scores: Scores,
         state: TrainerState,
         params: TrainerParams,
@@ -168,23 +170,34 @@ class Partners(Selection):
     def population_size(self) -> int:
         return self.side.population_size
 
-    def init(self, key: Array, population: Any, fitness: Array, params: TrainerParams) -> Any:
-        founders = join(population, take(population, slice(self.side.changing)))
-        sides = jax.vmap(self.side.init, (None, 1, None, None))(key, founders, fitness, params)
+    def init(
+        self, key: Array, population: Genome, fitness: Array, params: TrainerParams
+    ) -> PartnerState:
+        initial = join(population, take(population, slice(self.side.changing)))
+        sides = jax.vmap(self.side.init, (None, 1, None, None))(key, initial, fitness, params)
         return PartnerState(sides, population, fitness)
 
-    def ask(self, key: Array, state: Any, params: TrainerParams) -> tuple[Any, Any]:
+    def ask(
+        self, key: Array, state: PartnerState, params: TrainerParams
+    ) -> tuple[Genome, PartnerState]:
         ask = jax.vmap(self.side.ask, (0, 0, None), (1, 0))
         genomes, sides = ask(jax.random.split(key), state.sides, params)
         return genomes, state.replace(sides=sides)
 
-    def company(self, state: Any) -> Any:
+    def company(self, state: PartnerState) -> Genome:
         return state.sides.company.trainers
 
     def tell(
-        self, key: Array, population: Any, scores: Scores, state: Any, params: TrainerParams
-    ) -> tuple[Any, dict[str, Array]]:
-        def tell(members: Any, earned: Any, side: TrainerState) -> Any:
+        self,
+        key: Array,
+        population: Genome,
+        scores: Scores,
+        state: PartnerState,
+        params: TrainerParams,
+    ) -> tuple[PartnerState, dict[str, Array]]:
+        def tell(
+            members: Genome, earned: Array, side: TrainerState
+        ) -> tuple[TrainerState, dict[str, Array]]:
             # Fitness has no scale, so the points with a partner are the share of rivals outdone.
             sound = jnp.isfinite(earned).all(axis=1)
             points = (
@@ -193,7 +206,9 @@ class Partners(Selection):
             own = scores.replace(fitness=jnp.where(sound, 0.0, -jnp.inf), objectives=points)
             return self.side.tell(key, members, own, side, params)
 
-        sides, metrics = jax.vmap(tell, (1, 1, 0))(population, scores.objectives, state.sides)
+        sides, metrics = jax.vmap(tell, (1, 1, 0))(
+            population, cast(Array, scores.objectives), state.sides
+        )
         pairs = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), sides.population)
         return PartnerState(sides, pairs, sides.fitness.mean(axis=0)), jax.tree.map(
             jnp.sum, metrics
@@ -202,5 +217,5 @@ class Partners(Selection):
 
 class PartnerState(struct.PyTreeNode):
     sides: TrainerState  # leaves [2, ...]
-    population: Any  # pairs of equal rank, the candidates for champion
+    population: Genome  # pairs of equal rank, the candidates for champion
     fitness: Array

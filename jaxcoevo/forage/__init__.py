@@ -2,26 +2,34 @@
 
 from jaxcoevo.forage.arenas import load_arena
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from jaxcoevo.forage.conformance import check_world
-from jaxcoevo.forage.controller import Action, GRUController, blank_pair, swap_turns
-from jaxcoevo.forage.controllers import BraitenbergController, MLPController, RandomController
+from jaxcoevo.forage.commands.conformance import check_world
+from jaxcoevo.forage.commands.evaluation import Evaluation, evaluate
+from jaxcoevo.forage.commands.training import evolve, stored_job, sweep
+from jaxcoevo.forage.controllers import (
+    BraitenbergController,
+    GRUController,
+    MLPController,
+    RandomController,
+    blank_pair,
+    swap_turns,
+)
+from jaxcoevo.forage.env import record, rollout
 from jaxcoevo.forage.episode import Episode, Outcome, Task, make_task
-from jaxcoevo.forage.evaluation import Evaluation, evaluate
-from jaxcoevo.forage.geometry import Pose
-from jaxcoevo.forage.play import episode_keys, record, rollout
-from jaxcoevo.forage.rules import Rules, make_rules
+from jaxcoevo.forage.robot import Action
+from jaxcoevo.forage.rule_sets import make_rules
+from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Arena, Scene
 from jaxcoevo.forage.scoring import make_scorer
-from jaxcoevo.forage.training import evolve, stored_job
 from jaxcoevo.forage.worlds.base import Motion, World
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.rollouts import episode_keys
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.forage.analysis import analyse
-lazy from jaxcoevo.forage.crossing import cross_play
-lazy from jaxcoevo.forage.replays import replay
-lazy from jaxcoevo.forage.sweeping import sweep
-lazy from jaxcoevo.forage.transfer import study
-lazy from jaxcoevo.forage.transfer_report import study_page
+lazy from jaxcoevo.forage.analysis.crossing import cross_play
+lazy from jaxcoevo.forage.commands.replays import replay
+lazy from jaxcoevo.forage.replication.report import study_page
+lazy from jaxcoevo.forage.replication.study import study
 
 __all__ = [
     "Action",

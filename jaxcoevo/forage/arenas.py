@@ -2,38 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import jax
 import numpy as np
+from jax import Array
 from pydantic import Field
 
+from jaxcoevo.aliases import Table, Values
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.feasibility import check_food, check_path
-from jaxcoevo.forage.geometry import Box
+from jaxcoevo.forage.feasibility import check_food, check_moves, check_path
+from jaxcoevo.forage.rule_sets import RuleChoice, is_paper_2d, make_rules
 from jaxcoevo.forage.rules import DEFAULT, PIXEL, PUBLISHED_2D, ArenaRules
 from jaxcoevo.forage.scene import (
     LEAST_START_SHARE,
     START_SAMPLES,
     Arena,
     StartArea,
-    sample_starts,
+    start_lattice,
 )
-from jaxcoevo.inputs import Number, Positive, Settings, blame, digest_of, parse, read_json, suggest
+from jaxcoevo.forage.worlds import traits
+from jaxcoevo.inputs import (
+    Number,
+    Settings,
+    digest_of,
+    error_context,
+    parse,
+    read_json,
+    suggest,
+)
 from jaxcoevo.paths import as_path
+from jaxcoevo.robots.arenas import MAX_OBSTACLES, Rectangle, box, square_layout
+from jaxcoevo.robots.geometry import Box
 
-MAX_OBSTACLES = 500
-WALL_THICKNESS = 0.02
-_OWN = "own"  # the key under which a file names an `Arena` that it cannot hold
+_CUSTOM = "own"  # the key under which a file names an `Arena` that it cannot hold
 _PASSES_OURS = 0.04  # m; a robot of this radius reaches the food in every built-in arena
 _START_INSET = 0.075  # from the walls' centres
-
-
-class Rectangle(Settings):
-    """An obstacle: its centre and full size, in metres."""
-
-    pos: tuple[Number, Number]
-    size: tuple[Positive, Positive]
 
 
 class ArenaFile(Settings):
@@ -69,12 +73,8 @@ PLANS = {
 }
 
 
-def _array(values: Any) -> Any:
-    return np.asarray(values, np.float32)
-
-
-def _box(x: Any, y: Any, half_width: Any, half_height: Any) -> Box:
-    return Box(*map(_array, (x, y, half_width, half_height)))
+def _array(values: float | list[float]) -> Array:
+    return cast(Array, np.asarray(values, np.float32))
 
 
 def _start_area(region: Box, *heading_and_food_range: float) -> StartArea:
@@ -82,28 +82,30 @@ def _start_area(region: Box, *heading_and_food_range: float) -> StartArea:
 
 
 def _square_arena(plan: ArenaFile) -> Arena:
-    half = plan.world_size / 2
-    inside, reach = half - WALL_THICKNESS / 2, half - _START_INSET
-    x, y, width, height = np.reshape([(*r.pos, *r.size) for r in plan.rectangles], (-1, 4)).T
-    area = _start_area(_box(0, 0, reach, reach), 0, np.pi, 0.15, np.inf)
+    layout, reach = (
+        square_layout(plan.world_size, plan.rectangles),
+        plan.world_size / 2 - _START_INSET,
+    )
+    area = _start_area(box(0, 0, reach, reach), 0, np.pi, 0.15, np.inf)
     return Arena(
-        floor=_box(0, 0, inside, inside),
-        obstacles=_box(x, y, width / 2, height / 2),
+        floor=layout.floor,
+        obstacles=layout.obstacles,
         jitter=_array(0),
-        food_region=_box(*plan.food_pos, 0, 0),
+        food_region=box(*plan.food_pos, 0, 0),
         food_clearance=_array(0),
         start_areas=(area, area),
         start_margin=_array(0.06),
         start_clearance=_array(0),
         start_separation=_array(0),
-        start_keep_out=_box(0, 0, 0, 0),
+        start_keep_out=box(0, 0, 0, 0),
         start_fallback=_array([np.nan, np.nan]),
     )
 
 
-def _from_pixels(left: Any, top: Any, width: Any, height: Any) -> Box:
+def _from_pixels(*rectangle: int | np.ndarray) -> Box:
+    left, top, width, height = rectangle
     x, y = left + width / 2 - 400, top + height / 2 - 400
-    return _box(x * PIXEL, y * PIXEL, width / 2 * PIXEL, height / 2 * PIXEL)
+    return box(x * PIXEL, y * PIXEL, width / 2 * PIXEL, height / 2 * PIXEL)
 
 
 def _in_whole_pixels(plan: ArenaFile) -> np.ndarray:
@@ -163,7 +165,7 @@ PAPER_FIELDS = {
 }
 
 # A built-in arena's name, an arena file's path, such a file's contents, or an `Arena`.
-ArenaChoice = str | Path | Mapping[str, Any] | Arena
+type ArenaChoice = str | Path | Values | Arena
 
 
 def load_arena(
@@ -182,7 +184,7 @@ def check_feasible(
     check_food(arena, food_radius)
     is_ours = isinstance(choice, str) and (choice in PLANS or choice in PAPER_FIELDS)
     if not is_ours or max(radius, edge_clearance) > _PASSES_OURS:
-        with blame(choice if isinstance(choice, str | Path) else "arena"):
+        with error_context(choice if isinstance(choice, str | Path) else "arena"):
             check_path(arena, food_radius, radius, edge_clearance)
 
 
@@ -191,33 +193,33 @@ def read_arena(choice: ArenaChoice, rules: ArenaRules) -> Arena:
     if isinstance(choice, str) and choice in PAPER_FIELDS:
         return PAPER_FIELDS[choice]
     if isinstance(choice, Arena):
-        with blame("arena"):
+        with error_context("arena"):
             _check_layout(choice)
         return choice
     plan = _load_plan(choice)
     arena = _square_arena(plan)
-    with blame("arena" if isinstance(choice, Mapping) else choice):
+    with error_context("arena" if isinstance(choice, Mapping) else choice):
         _check_layout(arena)
         _check_room(arena, rules)
     return arena
 
 
-def self_contained(choice: ArenaChoice) -> str | dict[str, Any]:
+def self_contained(choice: ArenaChoice) -> str | Table:
     """Return a built-in arena's name or a file's contents, so that a run outlives the file."""
     if isinstance(choice, str) and (choice in PLANS or choice in PAPER_FIELDS):
         return choice
     if isinstance(choice, Arena):
-        return {_OWN: digest_of(jax.tree.leaves(choice))[:8]}
+        return {_CUSTOM: digest_of(jax.tree.leaves(choice))[:8]}
     return _load_plan(choice).model_dump(mode="json")
 
 
-def is_own(choice: Any) -> bool:
+def is_custom_arena(choice: object) -> bool:
     """Whether this is how a file names an `Arena` that it cannot hold."""
-    return isinstance(choice, Mapping) and _OWN in choice
+    return isinstance(choice, Mapping) and _CUSTOM in choice
 
 
-def _load_plan(choice: Any) -> ArenaFile:
-    if is_own(choice):
+def _load_plan(choice: ArenaChoice) -> ArenaFile:
+    if is_custom_arena(choice):
         raise InputError(
             "this pair evolved in an Arena of your own; pass it, or name another arena"
         )
@@ -230,7 +232,7 @@ def _load_plan(choice: Any) -> ArenaFile:
     path = as_path(choice)
     if not path.suffix and not path.exists():
         raise InputError(f"unknown arena {str(choice)!r}; {suggest(str(choice), PLANS)}")
-    with blame(path):
+    with error_context(path):
         return parse(ArenaFile, read_json(path))
 
 
@@ -248,10 +250,30 @@ def _check_layout(arena: Arena) -> None:
 
 def _check_room(arena: Arena, rules: ArenaRules) -> None:
     # B must still find room where A's start leaves it the least.
-    points = sample_starts(arena, arena.start_areas[0])
+    points = start_lattice(arena, arena.start_areas[0])
     left_for_b = [(abs(points - start) >= rules.start_separation).sum() for start in points]
     if min(left_for_b, default=0) < LEAST_START_SHARE * START_SAMPLES**2:
         raise InputError(
             f"no room to start: under {LEAST_START_SHARE:.0%} of the floor is clear of the "
             "obstacles, the food and the other robot"
         )
+
+
+def arena_for(choice: ArenaChoice, rules: RuleChoice, world: str, feasible: bool = True) -> Arena:
+    """Load an arena that suits these rules and this world, and where success is `feasible`."""
+    if isinstance(choice, str) and choice in PAPER_FIELDS and not is_paper_2d(rules, world):
+        raise InputError(f"arena {choice} needs the grid world and the published rules")
+    values, can = make_rules(rules, world), traits(world)
+    arena = read_arena(choice, values.arena)
+    if feasible:
+        # A user's own world may have smaller robots, or no solids at all.
+        radius = margin = can.robot.hull_radius if can.robot else 0.0
+        if can.on_grid:
+            check_moves(arena, values.grid)
+            radius, margin = values.grid.obstacle_clearance, values.grid.edge_clearance
+        check_feasible(choice, arena, values.arena.food_radius, radius, margin)
+    return arena
+
+
+def usual_arenas(rules: RuleChoice, world: str) -> list[str]:
+    return list(PAPER_2D_TRAINING if is_paper_2d(rules, world) else PLANS)

@@ -2,41 +2,40 @@
 
 import dataclasses
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Self
 
 import numpy as np
-from pydantic import Field
 
+from jaxcoevo.aliases import Table, Values
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.controller import HIDDEN_SIZE, GRUController, Pair, Shapes
-from jaxcoevo.forage.controllers import braitenberg_pair, make_controller, name_of
-from jaxcoevo.forage.own import name_controller
-from jaxcoevo.forage.rules import as_table, changes_in, is_paper_2d, spell_out
+from jaxcoevo.experiments.settings import HiddenSize
+from jaxcoevo.forage.controllers import CONTROLLERS, GRUController, Pair, braitenberg_pair
+from jaxcoevo.forage.robot import ROBOTS
+from jaxcoevo.forage.rule_sets import as_table, changes_in, is_paper_2d, spell_out
 from jaxcoevo.inputs import (
     Count,
     Index,
     Settings,
-    are_alike,
-    blame,
     digest_of,
+    error_context,
     merge_changes,
     parse,
     parse_json,
     read_json,
     suggest,
 )
+from jaxcoevo.migrations import current_rules
 from jaxcoevo.paths import as_path
+from jaxcoevo.robots.catalogue import CUSTOM, ControllerChoice
+from jaxcoevo.robots.controllers import HIDDEN_SIZE, Network, Shapes
 from jaxcoevo.runs.champions import champion_values
-from jaxcoevo.runs.folder import FORMAT, check_format, write_whole
-from jaxcoevo.runs.replacing import check_outside_run
+from jaxcoevo.runs.storage.folder import FORMAT, atomic_write, check_format
+from jaxcoevo.runs.storage.replacing import check_outside_run
 
 SHAPES = GRUController().shapes
 SHIPPED = ("champion", "braitenberg", "random")  # words that stand for the pairs that ship
-OWN = "own"  # stands for the name of a user's controller
-
-HiddenSize = Annotated[Count, Field(le=256)]
 
 _BRAINS = ("brain_a", "brain_b")
 _MOST_WEIGHT = float(np.finfo(np.float32).max)
@@ -62,8 +61,8 @@ class Origin(Settings):
     format: Count = FORMAT
     world: str = "planar"
     surface: str = "slippery"
-    rules: str | dict[str, Any] = "published"  # a base and changes to it, which hold in any world
-    arena: str | dict[str, Any] | None = None  # its first, if it did not train on the usual ones
+    rules: str | Table = "published"  # a base and changes to it, which hold in any world
+    arena: str | Table | None = None  # its first, if it did not train on the usual ones
     seed: Index | None = None
     generation: Index | None = None  # that the run had reached, if this was read from its folder
     ancestry: list[Ancestor] | None = None  # oldest first; empty from scratch, and None if unknown
@@ -78,31 +77,21 @@ class Checkpoint:
 
     pair: Pair
     origin: Origin = Origin()  # noqa: RUF009 (it is immutable)
-    controller: Any = None  # a Flax module, in place of the one that the origin names
+    controller: ControllerChoice | None = (
+        None  # a Flax module, in place of the one that the origin names
+    )
 
-    def network(self) -> Any:
+    def network(self) -> Network:
         """Return the controller that these weights belong to, checked against them."""
-        origin, given = self.origin, self.controller
-        if given is None and origin.controller == OWN:
-            raise InputError(
-                f"these weights are for your own {origin.own.get('controller')}; in Python, pass "
-                "it again as controller="
-            )
-        network = make_controller(origin.controller if given is None else given, origin.hidden_size)
-        shapes = {name: (2, *shape) for name, shape in network.shapes.items()}
-        if shapes != {name: np.shape(weights) for name, weights in self.pair.items()}:
-            raise InputError(f"the weights do not fit the controller, whose shapes are {shapes}")
-        if (was := origin.own.get("controller")) and not are_alike(
-            was, now := name_controller(network)
-        ):
-            raise InputError(f"these weights are for the controller {was}, not {now}")
-        return network
+        if any(len(weights) != ROBOTS for weights in self.pair.values()):
+            raise InputError("the weights do not fit the controller: a pair's leaves are [2, ...]")
+        return CONTROLLERS.restore(vars(self.origin), self.controller, self.pair)
 
-    def with_controller(self, controller: Any) -> Self:
+    def with_controller(self, controller: ControllerChoice | None) -> Self:
         """Return a copy that is played by `controller`, unless that is None."""
         if controller is None:
             return self
-        return dataclasses.replace(self, controller=make_controller(controller))
+        return dataclasses.replace(self, controller=CONTROLLERS.make(controller))
 
     @property
     def fits_the_authors(self) -> bool:
@@ -111,11 +100,12 @@ class Checkpoint:
 
     def to_json(self) -> str:
         """Return the text of a checkpoint file."""
-        origin, names = self.origin, list(self.pair)
-        if origin.controller != OWN:
+        origin = self.origin
+        names: Iterable[str] = self.pair
+        if origin.controller != CUSTOM:
             network = self.network()
-            origin, names = origin.model_copy(update=describe(network)), network.shapes
-        data: dict[str, Any] = {
+            origin, names = origin.model_copy(update=CONTROLLERS.describe(network)), network.shapes
+        data: Table = {
             brain: {name: np.asarray(self.pair[name])[robot].tolist() for name in names}
             for robot, brain in enumerate(_BRAINS)
         }
@@ -159,9 +149,13 @@ class Checkpoint:
         return None
 
 
-def describe(network: Any) -> dict[str, Any]:
-    """The values of an `Origin` that name a controller."""
-    return name_of(network) or {"controller": OWN, "own": {"controller": name_controller(network)}}
+def check_world_given(origin: Origin, given: Values) -> None:
+    """A user's world may bear the name of one of ours, which must not silently take its place."""
+    if "world" in origin.own and "world" not in given:
+        raise InputError(
+            f"this pair evolved in your own world, {origin.own['world']}; in Python, pass it again "
+            "as world=, or name another"
+        )
 
 
 def digest(pairs: list[Pair]) -> str:
@@ -176,7 +170,7 @@ def digest(pairs: list[Pair]) -> str:
 
 
 def load_checkpoint(
-    path: str | Path, seed: int | None = None, controller: Any = None
+    path: str | Path, seed: int | None = None, controller: ControllerChoice | None = None
 ) -> Checkpoint:
     """Read a checkpoint file, or a run folder's champion: that of `seed`, or else the fittest.
 
@@ -191,7 +185,7 @@ def load_checkpoint(
             return Checkpoint({} if path == "random" else braitenberg_pair(), origin)
         path = Path(__file__).with_name("champion.json")
     values, pick = champion_values(path := as_path(path), "forage", seed)
-    with blame(path):
+    with error_context(path):
         checkpoint = _read_checkpoint(values)
         if seed not in (None, checkpoint.origin.seed):
             raise InputError(f"holds one pair, which is not the champion of seed {seed}")
@@ -208,15 +202,15 @@ def parse_checkpoint(text: str) -> Checkpoint:
 def load_collection(path: str | Path) -> dict[str, Checkpoint]:
     """Read a checkpoint, or a JSON object of them by name, whose brains may be only read-outs."""
     if as_path(path).is_file():
-        with blame(path):
+        with error_context(path):
             data = read_json(as_path(path))
             if data and all(isinstance(v, dict) and _BRAINS[0] in v for v in data.values()):
                 return {name: _read_member(name, member) for name, member in data.items()}
     return {Path(path).stem: load_checkpoint(path)}
 
 
-def _read_member(name: str, data: dict[str, Any]) -> Checkpoint:
-    with blame(name):
+def _read_member(name: str, data: Table) -> Checkpoint:
+    with error_context(name):
         first = data[_BRAINS[0]]
         return _read_checkpoint(
             data, isinstance(first, dict) and "w_out" in first and "w_gru" not in first
@@ -232,7 +226,7 @@ def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
         raise InputError(
             f"{path}: exists and is not one of jaxcoevo's checkpoints; name a new file"
         )
-    write_whole(path, checkpoint.to_json())
+    atomic_write(path, checkpoint.to_json())
 
 
 def _is_export(path: Path) -> bool:
@@ -242,20 +236,19 @@ def _is_export(path: Path) -> bool:
         return False
 
 
-def _read_origin(ours: Any) -> Origin:
+def _read_origin(ours: object) -> Origin:
     if not isinstance(ours, dict):
         raise InputError(f"{_OURS} is not an object")
     check_format(ours)
     values = ours.pop(_VALUES, None)
     origin = parse(Origin, ours, prefix=(_OURS,))
-    if origin.format < 3 and origin.controller != "gru" and origin.seed is not None and values:
-        # It evolved when every controller had the filter and the beacon.
-        values = merge_changes({"network": {"gru_only": False}}, as_table(values))
+    if isinstance(values, dict) and origin.seed is not None:
+        values = current_rules(origin.format, origin.controller, values)
     rules = merge_changes(changes_in(values or origin.rules, origin.world), as_table(origin.rules))
     return origin.model_copy(update={"rules": rules})
 
 
-def _read_checkpoint(data: dict[str, Any], read_outs_only: bool = False) -> Checkpoint:
+def _read_checkpoint(data: Table, read_outs_only: bool = False) -> Checkpoint:
     origin = _read_origin(data.pop(_OURS, {}))
     if data.get("encoding") == "braitenberg" or "left_weights" in data:
         raise InputError(
@@ -265,25 +258,25 @@ def _read_checkpoint(data: dict[str, Any], read_outs_only: bool = False) -> Chec
     said = data.pop("type", None)
     _check_two_robots(data)
     places = _BRAINS if data.keys() & set(_BRAINS) else ("brain",) * 2
-    brains = {place: data.get(place) if place in _BRAINS else data for place in places}
+    brains: Table = {place: data.get(place) if place in _BRAINS else data for place in places}
     for place, brain in brains.items():
         if not isinstance(brain, dict):
             raise InputError(f"{place} is missing, or is not an object")
-    first: Any = brains[places[0]]
-    if origin.controller == OWN:
-        shapes: Any = {name: _read_numbers(first[name], name).shape for name in first}
+    first = brains[places[0]]
+    if origin.controller == CUSTOM:
+        shapes = {name: _read_numbers(first[name], name).shape for name in first}
     else:
         if not (data.keys() & set(_BRAINS) or first.keys() & {*SHAPES, "w1"}):
             raise InputError("not a checkpoint: it has neither brain_a and brain_b, nor w_gru")
         kind = str(said or ("mlp" if "w1" in first else "gru")).lower()
         origin = origin.model_copy(update={"controller": kind})
-        shapes = make_controller(kind, origin.hidden_size).shapes
+        shapes = CONTROLLERS.make(kind, origin.hidden_size).shapes
     parts = ("w_out", "b_out", "w_res") if read_outs_only else shapes
     read = [_read_brain(brains[place], place, shapes, parts) for place in places]
     return Checkpoint({name: np.stack([brain[name] for brain in read]) for name in parts}, origin)
 
 
-def _check_two_robots(data: dict[str, Any]) -> None:
+def _check_two_robots(data: Table) -> None:
     brains, agents = [key for key in data if key.startswith("brain_")], data.pop("agents", 2)
     data.pop("left_bias", None)
     if others := sorted({*brains} - {*_BRAINS}):
@@ -292,7 +285,7 @@ def _check_two_robots(data: dict[str, Any]) -> None:
         raise InputError(f"is for {agents!r:.40} agents; the task has two robots")
 
 
-def _read_brain(brain: Any, place: str, shapes: Shapes, parts: Collection[str]) -> Pair:
+def _read_brain(brain: Table, place: str, shapes: Shapes, parts: Collection[str]) -> Pair:
     if unknown := sorted(brain.keys() - shapes.keys()):
         raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], shapes)}")
     # The authors' older files lack it.
@@ -304,7 +297,7 @@ def _read_brain(brain: Any, place: str, shapes: Shapes, parts: Collection[str]) 
     return weights
 
 
-def _read_numbers(values: Any, place: str) -> np.ndarray:
+def _read_numbers(values: object, place: str) -> np.ndarray:
     if values is None:
         raise InputError(f"{place} is missing")
     for cell, value in _cells(values, place):
@@ -318,7 +311,7 @@ def _read_numbers(values: Any, place: str) -> np.ndarray:
         raise InputError(f"{place} is not a table of numbers with rows of one length") from None
 
 
-def _cells(values: Any, place: str) -> Iterator[tuple[str, Any]]:
+def _cells(values: object, place: str) -> Iterator[tuple[str, object]]:
     """Yield the cells that may be at fault, each with its place, such as `w_out[3][1]`."""
     if not isinstance(values, list):
         yield place, values

@@ -1,51 +1,70 @@
-"""Controllers besides the paper's GRU: an MLP, two baselines, and any Flax module of a user's."""
-
-import dataclasses
-import functools
-import sys
-from collections.abc import Callable
-from typing import Any
+"""The paper's GRU and its reflexes, an MLP, and two baselines."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
-from jax.flatten_util import ravel_pytree
-lazy from flax import nnx  # only for an NNX module, since it cannot be imported with every JAX
 
-from jaxcoevo.errors import InputError, one_line
-from jaxcoevo.forage.controller import (
+from jaxcoevo.aliases import PyTree
+from jaxcoevo.errors import InputError
+from jaxcoevo.forage.robot import (
+    ACTION_SPEC,
     BEARING,
-    HIDDEN_SIZE,
     INPUTS,
+    ODOUR,
+    RAYS,
+    ROBOTS,
+    SIGNAL,
+    THROTTLES,
     Action,
+)
+from jaxcoevo.forage.rules import DEFAULT, NetworkRules
+from jaxcoevo.robots.catalogue import ControllerSet
+from jaxcoevo.robots.controllers import (
+    GRU,
+    HIDDEN_SIZE,
+    MLP,
     Controller,
-    GRUController,
-    Pair,
+    Network,
     Shapes,
+    Weights,
     dot,
 )
-from jaxcoevo.forage.rules import NetworkRules
-from jaxcoevo.forage.worlds.robot import THROTTLES
-from jaxcoevo.inputs import suggest
+from jaxcoevo.robots.teams import Team, blank_genome
+
+_FILTER_THRESHOLD = 0.05
+_FILTER_PENALTY = 30.0
+_BEACON_BONUS = 20.0
+_READ_OUTS = {"w_out", "b_out", "w_res", "w2", "b2"}  # a GRU's and an MLP's
+
+# Both robots' parameters: each leaf is [2, ...], A then B.
+type Pair = Weights
 
 
-class MLPController(Controller):
-    """One hidden layer of ReLUs and no memory, with parameters named as in the authors' files."""
+class GRUController(GRU):
+    """The paper's network. Its direct path is strong in the open, and weak near a wall.
+
+    Its parameters are named and shaped as in the authors' checkpoints.
+    """
 
     hidden_size: int = HIDDEN_SIZE
+    inputs: int = INPUTS
+    outputs: int = len(Action)
 
-    @property
-    def shapes(self) -> Shapes:
-        size, actions = self.hidden_size, len(Action)
-        return {"w1": (INPUTS, size), "b1": (size,), "w2": (size, actions), "b2": (actions,)}
+    def direct(self, inputs: Array, weights: Array, *extras: NetworkRules) -> Array:
+        (rules,) = extras
+        boost = jnp.where(jnp.arange(INPUTS) == SIGNAL, rules.social_boost, 1.0)
+        gain = jnp.where(_near_wall(inputs, rules), rules.wall_gain, rules.gain)
+        return gain * dot(inputs, boost[:, None] * weights)
 
-    @nn.compact
-    def __call__(self, memory: Array, inputs: Array, rules: NetworkRules) -> tuple[Array, Array]:
-        w1, b1, w2, b2 = self.weights()
-        return memory, dot(nn.relu(dot(inputs, w1) + b1), w2) + b2
+
+class MLPController(MLP):
+    """Its parameters are named as in the authors' files."""
+
+    hidden_size: int = HIDDEN_SIZE
+    inputs: int = INPUTS
+    outputs: int = len(Action)
 
 
 class BraitenbergController(Controller):
@@ -64,7 +83,7 @@ class BraitenbergController(Controller):
 
 
 class RandomController(Controller):
-    """Every action is equally likely. Its dice are a hash of all that it has seen."""
+    """Every action is equally likely. Its random numbers are a hash of all that it has seen."""
 
     @property
     def shapes(self) -> Shapes:
@@ -85,123 +104,59 @@ def braitenberg_pair() -> Pair:
     return {name: np.stack([weights] * 2) for name, weights in brain.items()}
 
 
-_NAMED: dict[str, Callable[[int], Controller]] = {
-    "gru": GRUController,
-    "mlp": MLPController,
-    "braitenberg": lambda _: BraitenbergController(),
-    "random": lambda _: RandomController(),
-}
+CONTROLLERS = ControllerSet(
+    INPUTS,
+    len(Action),
+    {
+        "gru": GRUController,
+        "mlp": MLPController,
+        "braitenberg": lambda _: BraitenbergController(),
+        "random": lambda _: RandomController(),
+    },
+    extras=(DEFAULT.network,),
+)
 
 
-def make_controller(choice: Any = "gru", hidden_size: int = HIDDEN_SIZE) -> Any:
-    """Return a controller for `Task`, from a name or a Flax module."""
-    if isinstance(choice, str):
-        if choice not in _NAMED:
-            raise InputError(f"unknown controller {choice!r}; {suggest(choice, _NAMED)}")
-        return _NAMED[choice](hidden_size)
-    return choice if isinstance(choice, Controller | Adopted) else _adopt(choice)
+class PairTeam(Team):
+    """The two robots. Its one extra is the network's rules, which add reflexes to the choice."""
 
-
-def name_of(controller: Any) -> dict[str, Any] | None:
-    """The settings that stand for one of our controllers, or None for any other."""
-    size = getattr(controller, "hidden_size", HIDDEN_SIZE)
-    names = [name for name, make in _NAMED.items() if make(size) == controller]
-    return {"controller": names[0], "hidden_size": size} if names else None
-
-
-@dataclasses.dataclass(frozen=True)
-class Adopted:
-    """A user's module in a `Controller`'s place: its weights and its memory made flat."""
-
-    module: Any
-    draw: Callable[[Array], dict[str, Any]] = dataclasses.field(compare=False)
-    run: Callable[[dict[str, Any], Any, Array], tuple[Any, Array]] = dataclasses.field(
-        compare=False
-    )
-    carry: Any = dataclasses.field(compare=False)  # at an episode's start
-
-    @functools.cached_property
-    def shapes(self) -> Shapes:
-        drawn = jax.eval_shape(self.draw, jax.random.key(0))
-        return {name: weights.shape for name, weights in drawn.items()}
-
-    def initial_memory(self) -> Array:
-        return jnp.float32(ravel_pytree(self.carry)[0])
-
-    def init(self, key: Array, *example: Any) -> dict[str, Any]:
-        return {"params": self.draw(key)}
-
-    def apply(self, variables: Any, memory: Array, inputs: Array, rules: Any) -> tuple[Any, Array]:
-        first, unravel = ravel_pytree(self.carry)
-        # A GPU's default, reduced precision can flip the argmax.
-        with jax.default_matmul_precision("highest"):
-            carry, logits = self.run(
-                variables["params"], unravel(memory.astype(first.dtype)), inputs
+    def act(self, brain: Weights, memory: Array, inputs: Array) -> tuple[Array, PyTree]:
+        (rules,), (memory, logits) = self.extras, self.outputs(brain, memory, inputs)
+        if not isinstance(self.controller, GRUController):
+            applies = jnp.logical_not(rules.gru_only)
+            rules = rules.replace(
+                social_filter=rules.social_filter & applies, beacon=rules.beacon & applies
             )
-        return ravel_pytree(carry)[0], logits
+        return memory, choose(logits, inputs, rules)
 
 
-def _adopt(module: Any) -> Adopted:
-    # Whoever made an NNX module has imported NNX.
-    is_nnx = "flax.nnx" in sys.modules and isinstance(module, nnx.Module)
-    if not (is_nnx or isinstance(module, nn.Module)):
-        raise InputError(f"controller: should be a name or a Flax module (got {module!r:.60})")
-    inputs, key = jnp.zeros(INPUTS, jnp.float32), jax.random.key(0)
-    try:
-        carry = _first_carry(module)
-        example = (inputs,) if carry is None else (carry, inputs)
-        draw, call = _nnx(module) if is_nnx else _linen(module, example)
-
-        def run(weights: dict[str, Any], memory: Any, inputs: Array) -> tuple[Any, Array]:
-            return (
-                (memory, call(weights, inputs)) if carry is None else call(weights, memory, inputs)
-            )
-
-        adopted = Adopted(module, draw, run, jnp.zeros(1) if carry is None else carry)
-        memory = adopted.initial_memory()
-        after, logits = jax.eval_shape(
-            lambda: adopted.apply(adopted.init(key), memory, inputs, None)
-        )
-        fits = (after.shape, logits.shape) == (memory.shape, (len(Action),))
-        fault = None if fits else f"it gave logits {logits.shape} and a memory of {after.size}"
-    except Exception as error:  # whatever the user's code raises
-        fault = one_line(error)
-    if fault:
-        raise InputError(
-            f"controller: should map inputs [{INPUTS}] to logits [{len(Action)}] or, if it has "
-            f"initial_memory(), (memory, inputs) to (memory, logits); {fault}"
-        )
-    return adopted
+def choose(logits: Array, inputs: Array, rules: NetworkRules) -> Array:
+    """One robot's choice: the argmax after the social filter and the beacon, or `NO_CHOICE`."""
+    hears = jnp.abs(inputs[SIGNAL]) > _FILTER_THRESHOLD
+    filtered = rules.social_filter & _near_wall(inputs, rules) & hears
+    beckons = rules.beacon & (inputs[ODOUR] > rules.beacon_odour)
+    scores = list(logits)
+    scores[Action.FORWARD] -= _FILTER_PENALTY * filtered
+    scores[Action.SIGNAL] += _BEACON_BONUS * beckons
+    return ACTION_SPEC.decode(scores)
 
 
-def _first_carry(module: Any) -> Any:
-    if hasattr(module, "initial_memory"):
-        return module.initial_memory()
-    if isinstance(module, nn.RNNCellBase):
-        return module.initialize_carry(jax.random.key(0), (INPUTS,))
-    return None
+def blank_pair(controller: Network | None = None) -> Pair:
+    """A pair whose weights are all 0, for the paper's controller unless another is given."""
+    return blank_genome(controller or GRUController(), ROBOTS)
 
 
-def _linen(module: nn.Module, example: tuple[Any, ...]) -> tuple[Any, Any]:
-    # Other collections, such as batch statistics, keep their first values.
-    fixed = dict(module.init(jax.random.key(0), *example))
-
-    def draw(key: Array) -> dict[str, Any]:
-        return flatten_dict(module.init(key, *example).get("params", {}), sep=".")
-
-    def call(weights: dict[str, Any], *args: Any) -> Any:
-        return module.apply(fixed | {"params": unflatten_dict(weights, sep=".")}, *args)
-
-    return draw, call
+def can_swap_turns(pair: Pair) -> bool:
+    return bool(pair.keys() & _READ_OUTS)
 
 
-def _nnx(module: Any) -> tuple[Any, Any]:
-    graph, params, *rest = nnx.split(module, nnx.Param, ...)
-    leaves, tree = jax.tree.flatten(params)
-    names = [".".join(map(str, path)) for path in nnx.to_flat_state(params).paths]
+def swap_turns(pair: Pair) -> Pair:
+    """Exchange the networks' *left* and *right*, which carries a published 2D pair into 3D."""
+    order = [Action.FORWARD, Action.RIGHT, Action.LEFT, Action.REVERSE, Action.SIGNAL]
+    if not can_swap_turns(pair):
+        raise InputError("only a GRU's or an MLP's turns can be swapped")
+    return pair | {name: pair[name][..., order] for name in pair.keys() & _READ_OUTS}
 
-    def call(weights: dict[str, Any], *args: Any) -> Any:
-        filled = jax.tree.unflatten(tree, [weights[name] for name in names])
-        return nnx.merge(graph, filled, *rest, copy=True)(*args)
 
-    return lambda key: dict(zip(names, leaves, strict=True)), call
+def _near_wall(inputs: Array, rules: NetworkRules) -> Array:
+    return jax.tree.reduce(jnp.logical_or, [inputs[ray] > rules.near_wall for ray in range(RAYS)])

@@ -1,6 +1,5 @@
 """One episode in any world: `Task.reset`, `Task.think` and `Task.step`."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import jax
@@ -9,19 +8,25 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.aliases import PyTree, Values
 from jaxcoevo.arrays import select
-from jaxcoevo.arrays.lanes import episodes_last, stored
-from jaxcoevo.forage.controller import INPUTS, NO_CHOICE, Action, GRUController, Pair, choose
-from jaxcoevo.forage.controllers import make_controller
-from jaxcoevo.forage.fitness import Fitness, Move, pay
-from jaxcoevo.forage.geometry import Pose, partner
+from jaxcoevo.arrays.lanes import episodes_last, materialise
+from jaxcoevo.forage.controllers import CONTROLLERS, GRUController, Pair, PairTeam
+from jaxcoevo.forage.fitness import Fitness, Move, reward
 from jaxcoevo.forage.instincts import apply_instincts
-from jaxcoevo.forage.rules import RuleChoice, Rules, make_rules
-from jaxcoevo.forage.scene import Arena, Scene, draw_scene, draw_starts
+from jaxcoevo.forage.robot import ACTION_SPEC, INPUTS, ROBOTS, Action, partner
+from jaxcoevo.forage.rule_sets import RuleChoice, make_rules
+from jaxcoevo.forage.rules import Rules
+from jaxcoevo.forage.scene import Arena, Scene, sample_scene, sample_starts
 from jaxcoevo.forage.senses import sense
 from jaxcoevo.forage.stall import Stall, initial_stall, update_stall
 from jaxcoevo.forage.worlds import make_world
-from jaxcoevo.forage.worlds.base import Motion, World, count_steps, first_steps, random_words
+from jaxcoevo.forage.worlds.base import Motion, World
+from jaxcoevo.robots.catalogue import ControllerChoice
+from jaxcoevo.robots.controllers import Network
+from jaxcoevo.robots.engines.base import count_steps, first_steps, random_words
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.specs import NO_CHOICE
 
 
 class Outcome(struct.PyTreeNode):
@@ -46,6 +51,16 @@ class Outcome(struct.PyTreeNode):
         arrived = self.arrival >= 0
         return arrived * self.arrival + ~arrived * self.steps[..., None]
 
+    @property
+    def returns(self) -> Array:
+        """Each robot has the pair's fitness, [..., 2]."""
+        return jnp.stack([self.fitness.total] * ROBOTS, axis=-1)
+
+    @property
+    def metrics(self) -> dict[str, Array]:
+        success = (self.arrival >= 0) & self.finite[..., None]
+        return vars(self.fitness) | {"success_a": success[..., 0], "success_b": success[..., 1]}
+
 
 class Setting(struct.PyTreeNode):
     """What is fixed when an episode begins."""
@@ -62,7 +77,7 @@ class Episode(struct.PyTreeNode):
     """The state of one episode. Leaves with a robot axis have it first, in the order A, B."""
 
     setting: Setting
-    bodies: Any  # the world's own state
+    bodies: PyTree  # the world's own state
     pose: Pose
     inputs: Array  # [2, 11], what the controllers see next
     action: Array  # [2], the last, after the instincts
@@ -72,6 +87,18 @@ class Episode(struct.PyTreeNode):
     decisions: Array
     outcome: Outcome
     done: Array
+
+    @property
+    def scene(self) -> Scene:
+        return self.setting.scene
+
+    @property
+    def marks(self) -> dict[str, Array]:
+        return {"signalling": self.action == Action.SIGNAL, "stalled": self.stall.stalled}
+
+    @property
+    def terminated(self) -> Array:
+        return (self.credited >= 0).all(axis=-1)
 
 
 class Task(struct.PyTreeNode):
@@ -92,9 +119,9 @@ class Task(struct.PyTreeNode):
 
     world: World
     rules: Rules
-    controller: Any = struct.field(pytree_node=False, default=GRUController())
+    controller: Network = struct.field(pytree_node=False, default=GRUController())
 
-    def change(self, **sections: Mapping[str, Any]) -> Self:
+    def change(self, **sections: Values) -> Self:
         """Return a copy with unchecked changes of rule: `task.change(senses={"muted": True})`."""
         return self.replace(rules=self.rules.change(**sections))
 
@@ -105,25 +132,17 @@ class Task(struct.PyTreeNode):
         draw = jax.vmap(lambda key: dict(self.controller.init(key, *example).get("params", {})))
         return draw(jax.random.split(key))
 
+    @property
+    def team(self) -> PairTeam:
+        return PairTeam(self.controller, ACTION_SPEC, (0, 1), (self.rules.network,))
+
     def initial_memory(self) -> Array:
         """Both controllers' state at the start of an episode, [2, hidden]."""
-        return jnp.stack([self.controller.initial_memory()] * 2)
+        return self.team.initial_memory()
 
     def think(self, pair: Pair, memory: Array, inputs: Array) -> tuple[Array, Array]:
         """Run both controllers: return their next memory and their choices, [2]."""
-        return jax.vmap(self.think_alone)(pair, memory, inputs)
-
-    def think_alone(self, brain: Any, memory: Array, inputs: Array) -> tuple[Array, Array]:
-        """`think` for one robot."""
-        rules = self.rules.network
-        outputs: Any = self.controller.apply({"params": brain}, memory, inputs, rules)
-        memory, logits = outputs
-        if not isinstance(self.controller, GRUController):
-            applies = jnp.logical_not(rules.gru_only)
-            rules = rules.replace(
-                social_filter=rules.social_filter & applies, beacon=rules.beacon & applies
-            )
-        return memory.astype(jnp.float32), choose(logits, inputs, rules)
+        return jax.vmap(self.team.act)(pair, memory, inputs)
 
     def reset(
         self,
@@ -140,9 +159,9 @@ class Task(struct.PyTreeNode):
         `friction` replaces the surface's, in `planar` and `mjx`.
         """
         key_scene, key_starts, key_rays, key = jax.random.split(key, 4)
-        scene = draw_scene(key_scene, arena, self.rules.arena)
+        scene = sample_scene(key_scene, arena, self.rules.arena)
         if start is None:
-            start = draw_starts(key_starts, arena, scene, self.rules.arena)
+            start = sample_starts(key_starts, arena, scene, self.rules.arena)
         start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), start)
         budget = jnp.asarray(steps, jnp.int32)
         swapped = jnp.logical_xor(swapped, self.rules.arena.reverse_order)
@@ -176,11 +195,15 @@ class Task(struct.PyTreeNode):
 
     def step(self, episode: Episode, choice: Array) -> Episode:
         """Play one decision. An episode that is done stays as it is."""
+        return self.advance(episode, choice)[0]
+
+    def advance(self, episode: Episode, choice: Array) -> tuple[Episode, Fitness]:
+        """`step`, and what that decision earned."""
         setting, scene = episode.setting, episode.setting.scene
         key_chance, key_world, key_rays = (
             jax.random.fold_in(setting.key, 3 * episode.decisions + use) for use in range(3)
         )
-        words = random_words(key_chance)
+        words = random_words(key_chance, ROBOTS)
         chance_instincts, chance_signal = (
             half.astype(jnp.float32) * 2.0**-16 for half in (words >> 16, words & 0xFFFF)
         )
@@ -202,10 +225,11 @@ class Task(struct.PyTreeNode):
         # The key is left out: it does not change, and only plain arrays can join an episode axis.
         before = episode.replace(setting=setting.replace(key=None))
         moved = before.replace(bodies=bodies, pose=pose, inputs=inputs, action=action)
-        return _settle(self.rules, before, moved, motion, choice).replace(setting=setting)
+        after, earned = _settle(self.rules, before, moved, motion, choice)
+        return after.replace(setting=setting), earned
 
     def _look(
-        self, key: Array, setting: Setting, bodies: Any, action: Array, chance: Array
+        self, key: Array, setting: Setting, bodies: PyTree, action: Array, chance: Array
     ) -> tuple[Pose, Array]:
         seen = self.world.observe(key, self.rules, setting.scene, bodies)
         pose, proximity = _reorder(setting.swapped, seen)
@@ -217,27 +241,29 @@ def make_task(
     world: str | World = "planar",
     rules: RuleChoice = "default",
     surface: str = "slippery",
-    controller: Any = "gru",
+    controller: ControllerChoice = "gru",
 ) -> Task:
     """Build a task from names, checking them, or from a world and a Flax module of your own.
 
     `rules` may also be a table, as in a config file.
     """
     built = make_world(world, surface)
-    return Task(built, make_rules(rules, built.name), make_controller(controller))
+    return Task(built, make_rules(rules, built.name), CONTROLLERS.make(controller))
 
 
 @episodes_last
-def _reorder(swapped: Array, values: Any) -> Any:
+def _reorder[T](swapped: Array, values: T) -> T:
     """Between the brains' order and the bodies', either way."""
-    return stored(select(swapped, partner(values), values))
+    return materialise(select(swapped, partner(values), values))
 
 
 @episodes_last
-def _settle(rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Array) -> Episode:
-    """Keep the books for the move from `old` to `new`: arrival, stall, fitness and the end."""
+def _settle(
+    rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Array
+) -> tuple[Episode, Fitness]:
+    """Record the move from `old` to `new`: arrival, stall, fitness and the end."""
     setting, outcome = old.setting, old.outcome
-    motion = stored(select(setting.swapped, partner(motion), motion))
+    motion = materialise(select(setting.swapped, partner(motion), motion))
 
     # The budget may run out within a decision; the steps past it count for nothing.
     steps = jnp.clip(setting.budget - outcome.steps, 1, motion.steps)
@@ -247,7 +273,7 @@ def _settle(rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Ar
     at_last_step = at_food > first_steps(steps - 1)
     credited = jnp.where((old.credited < 0) & at_last_step, old.decisions, old.credited)
     finite = jnp.isfinite(new.pose.x + new.pose.y + new.pose.yaw) & (choice != NO_CHOICE)
-    arrival, credited, finite = stored((arrival, credited, finite))
+    arrival, credited, finite = materialise((arrival, credited, finite))
     after = outcome.replace(
         arrival=arrival,
         steps=outcome.steps + steps,
@@ -255,23 +281,23 @@ def _settle(rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Ar
     )
 
     stall, stalled = update_stall(rules.stall, old.stall, old.pose, new.pose, motion, arrival >= 0)
-    stall, stalled = stored((stall, stalled))
+    stall, stalled = materialise((stall, stalled))
     searching = jnp.where(arrival >= 0, arrival, after.steps) - outcome.steps
     stalled_steps = outcome.stalled_steps + count_steps(stalled & first_steps(searching.clip(0)))
 
     both_credited = (credited[0] >= 0) & (credited[1] >= 0)
     done = both_credited | (after.steps >= setting.budget) | ~after.finite
     to_spare = (setting.budget - after.steps) * (1 / motion.steps)
-    course = new.action, old.pose, new.pose, old.inputs, new.inputs
-    move = Move(*course, stall.stalled, credited, credited > old.credited, to_spare, done)
-    fitness = jax.tree.map(jnp.add, outcome.fitness, pay(rules.fitness, setting.scene, move))
+    trajectory = new.action, old.pose, new.pose, old.inputs, new.inputs
+    move = Move(*trajectory, stall.stalled, credited, credited > old.credited, to_spare, done)
+    earned = reward(rules.fitness, setting.scene, move)
     began_stalled = old.stall.stalled & ~done
     conditions = outcome.arrival >= 0, partner(old.action == Action.SIGNAL)
     after = after.replace(
         stalled_steps=stalled_steps,
         stalls=outcome.stalls + _tally(began_stalled, *conditions),
         releases=outcome.releases + _tally(began_stalled & ~stall.stalled, *conditions),
-        fitness=fitness,
+        fitness=jax.tree.map(jnp.add, outcome.fitness, earned),
     )
     new = new.replace(
         stall=stall,
@@ -281,7 +307,7 @@ def _settle(rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Ar
         outcome=after,
         done=done,
     )
-    return select(old.done, old, new)
+    return select(old.done, (old, jax.tree.map(jnp.zeros_like, earned)), (new, earned))
 
 
 def _tally(events: Array, arrived: Array, signalled: Array) -> Array:

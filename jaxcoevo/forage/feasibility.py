@@ -1,22 +1,17 @@
 """Refuse an experiment whose result is settled before any robot moves."""
 
-import jax
 import numpy as np
-lazy from scipy import ndimage
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage.rules import GridRules
-from jaxcoevo.forage.scene import LEAST_START_SHARE, Arena, sample_starts
-
-# A box grown by the robot's radius has round corners. These rectangles, as shares of that radius
-# on each axis, all lie within it, so no path that exists is missed.
-_CORNERS = [(np.cos(angle), np.sin(angle)) for angle in np.radians([0, 30, 60, 90])]
+from jaxcoevo.forage.scene import LEAST_START_SHARE, Arena, start_lattice
+from jaxcoevo.robots.reachability import can_reach
 
 
 def check_food(arena: Arena, food_radius: float) -> None:
     """Refuse food so large that the robots begin at it."""
     food = arena.food_region
-    starts = np.concatenate([sample_starts(arena, area) for area in arena.start_areas])
+    starts = np.concatenate([start_lattice(arena, area) for area in arena.start_areas])
     if (abs(starts - (food.x + 1j * food.y)) >= food_radius).sum() < LEAST_START_SHARE * len(
         starts
     ):
@@ -45,42 +40,9 @@ def check_path(arena: Arena, food_radius: float, radius: float, edge_clearance: 
 
     Some starts may be cut off from it, as they are by a gap that is meant to be too narrow.
     """
-    floor, boxes, food = jax.tree.map(np.float64, (arena.floor, arena.obstacles, arena.food_region))
-    # Where obstacles shift, only what they always cover is sure to be in the way.
-    grown = np.array(_CORNERS)[:, :, None] * radius - arena.jitter
-    axes = (
-        _cuts(floor.x, floor.half_width - edge_clearance, boxes.x, boxes.half_width + grown[:, 0]),
-        _cuts(
-            floor.y, floor.half_height - edge_clearance, boxes.y, boxes.half_height + grown[:, 1]
-        ),
-    )
-    (x, x_spans), (y, y_spans) = axes
-    free = np.ones((len(x) - 1, len(y) - 1), bool)
-    for across, along in zip(x_spans, y_spans, strict=True):
-        free[slice(*across), slice(*along)] = False
-
-    def beyond(cuts: np.ndarray, centre: float, half: float) -> np.ndarray:
-        return np.float32(np.maximum(cuts[:-1] - centre, centre - cuts[1:]) - half).clip(0)
-
-    away = beyond(x, food.x, food.half_width)[:, None], beyond(y, food.y, food.half_height)
-    rooms = ndimage.label(free)[0] if free.size else free
-    with_food = np.unique(rooms[free & (np.hypot(*away) < food_radius)])
-    for area in arena.start_areas:
-        starts = sample_starts(arena, area)
-        cells = tuple(
-            np.searchsorted(cuts[1:-1], part) for cuts, part in ((x, starts.real), (y, starts.imag))
-        )
-        if not len(with_food) or np.isin(rooms[cells], with_food).sum() < LEAST_START_SHARE * len(
-            starts
-        ):
+    each = [start_lattice(arena, area) for area in arena.start_areas]
+    starts, goal = np.concatenate(each), arena.food_region
+    arrives = can_reach(arena, starts, goal, food_radius, radius, edge_clearance)
+    for robot in np.split(arrives, [len(each[0])]):
+        if not arrives.any() or robot.sum() < LEAST_START_SHARE * len(robot):
             raise InputError(f"no path leads to the food for a robot {2000 * radius:.0f} mm wide")
-
-
-def _cuts(
-    middle: float, reach: float, centres: np.ndarray, halves: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Cut one axis of the floor at every edge; also return each rectangle's span of the cells."""
-    ends = middle - max(reach, 0), middle + max(reach, 0)
-    edges = np.stack([centres - halves, centres + halves], axis=-1).reshape(-1, 2).clip(*ends)
-    cuts = np.unique([*ends, *edges.ravel()])
-    return cuts, np.searchsorted(cuts, edges)

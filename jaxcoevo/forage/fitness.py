@@ -4,10 +4,10 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxcoevo.forage.controller import Action, is_turn
-from jaxcoevo.forage.geometry import Pose, greater, length, partner
+from jaxcoevo.forage.robot import Action, is_turn, partner
 from jaxcoevo.forage.rules import FitnessRules
 from jaxcoevo.forage.scene import Scene
+from jaxcoevo.robots.geometry import Pose, greater, length
 
 FITNESS_FLOOR = 0.1
 COMPONENTS = ("navigation", "stall", "social", "terminal")
@@ -41,7 +41,7 @@ class Move(struct.PyTreeNode):
     last: Array  # [], whether the episode ends here
 
 
-def pay(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
+def reward(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
     """Return what one decision earns."""
     arrived = move.credited >= 0
     progress = scene.food_distance(move.before) - scene.food_distance(move.after)
@@ -71,8 +71,8 @@ def _front(rules: FitnessRules, scene: Scene, move: Move) -> Array:
     blocked = greater(rays[:, 7], greater(rays[:, 0], rays[:, 1])) > rules.front_threshold
     counts = rules.front_at_food | ~scene.at_food(move.before.x, move.before.y)
     forward = jnp.where(move.action == Action.FORWARD, rules.front_forward, 0.0)
-    payment = jnp.where(is_turn(move.action), rules.front_turning, forward)
-    return jnp.where(blocked & counts, payment, 0.0)
+    earned = jnp.where(is_turn(move.action), rules.front_turning, forward)
+    return jnp.where(blocked & counts, earned, 0.0)
 
 
 def _social(rules: FitnessRules, move: Move, progress: Array) -> Array:

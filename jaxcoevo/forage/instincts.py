@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxcoevo.arrays.lanes import episodes_last, stored
-from jaxcoevo.forage.controller import Action, is_turn
+from jaxcoevo.arrays.lanes import episodes_last, materialise
+from jaxcoevo.forage.robot import Action, is_turn
 from jaxcoevo.forage.rules import InstinctRules
 
 
@@ -28,7 +28,7 @@ def apply_instincts(
     `stalled_decisions`, [2], counts consecutive stalled decisions, this one included.
     `anti_fixation` is that rule's probability, and `chance`, [2], is uniform in [0, 1).
     """
-    choice, chance = stored((choice, chance))
+    choice, chance = materialise((choice, chance))
     recruit = jnp.where(at_food, rules.recruit_probability, 0.0)
     growth = rules.assist_growth * jnp.maximum(0, stalled_decisions - rules.assist_patience)
     limit = jnp.maximum(rules.assist_limit, rules.assist_probability)
@@ -41,4 +41,4 @@ def apply_instincts(
     position = chance / jnp.where(scrambled > 0, scrambled, 1.0)
     random_action = jnp.minimum(position * rules.fixation_actions, rules.fixation_actions - 1)
     action = jnp.where(chance < scrambled, random_action.astype(choice.dtype), choice)
-    return stored(jnp.where(chance >= unforced, int(Action.SIGNAL), action))
+    return materialise(jnp.where(chance >= unforced, int(Action.SIGNAL), action))

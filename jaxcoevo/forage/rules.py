@@ -4,15 +4,13 @@ Lengths are in metres in every world. Numbers and flags are pytree leaves, so a 
 a `vmap`. `docs/rules.md` explains each one and why the defaults differ from the paper's.
 """
 
-import dataclasses
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import pydantic
 from flax import struct
 from pydantic import Field, StrictBool
 
-from jaxcoevo.errors import InputError
+from jaxcoevo.aliases import Values
 from jaxcoevo.inputs import (
     Count,
     Index,
@@ -20,15 +18,9 @@ from jaxcoevo.inputs import (
     Number,
     Positive,
     Probability,
-    merge_changes,
-    parse,
-    suggest,
 )
 
 PIXEL = 1.5 / 800  # the paper's 2D pixel, in metres
-RULE_SETS = ("default", "published")
-MAX_STEPS = 10_000_000
-MAX_TRAINING_EPISODES = 10_000
 
 _Samples = Annotated[Count, Field(le=32)]  # a stall's history is one 32-bit word
 
@@ -92,7 +84,7 @@ class StallRules(_Section):
 
 
 class FitnessRules(_Section):
-    """What is paid, to each robot at each decision; the terminal terms once an episode."""
+    """The rewards, to each robot at each decision; the terminal terms once an episode."""
 
     progress: Number = 150_000.0  # for each metre
     front_threshold: Probability = 0.765
@@ -124,9 +116,7 @@ class FitnessRules(_Section):
 class TrainingRules(_Section):
     """The episodes that score one member in one generation."""
 
-    episodes: Annotated[Count, Field(le=MAX_TRAINING_EPISODES)] = struct.field(
-        pytree_node=False, default=27
-    )
+    episodes: Annotated[Count, Field(le=10_000)] = struct.field(pytree_node=False, default=27)
     decisions: Annotated[Count, Field(le=100_000)] = 200
     shared_episodes: StrictBool = True
     swap_bodies: StrictBool = True  # in a third of the episodes
@@ -170,7 +160,7 @@ class Rules(_Section):
     arena: ArenaRules = struct.field(default_factory=ArenaRules)
     grid: GridRules = struct.field(default_factory=GridRules)
 
-    def change(self, **sections: Mapping[str, Any]) -> Self:
+    def change(self, **sections: Values) -> Self:
         """Return a copy with some values changed: `rules.change(senses={"muted": True})`.
 
         The values are not checked, so they may be traced; `make_rules` checks them.
@@ -251,69 +241,3 @@ PUBLISHED_2D = PUBLISHED_3D.change(
         "ray_partner_radius": 10.8 * PIXEL,
     },
 )
-
-# A rule set's name, or a table of its name under "base" and of changes by section.
-RuleChoice = str | Mapping[str, Any]
-
-
-def over_inherited(given: Any, inherited: Mapping[str, Any]) -> Any:
-    """Return the rules to use with a checkpoint: a table with no base changes those it carries."""
-    if isinstance(given, Mapping) and "base" not in given:
-        return merge_changes(inherited, given)
-    return given
-
-
-def as_table(choice: RuleChoice) -> dict[str, Any]:
-    """Return `choice` as a table, in which a rule set's name stands under "base"."""
-    if not isinstance(choice, str | Mapping):
-        raise InputError(f"rules: should be a name or a table (got {choice!r:.60})")
-    return {"base": choice} if isinstance(choice, str) else dict(choice)
-
-
-def base_of(choice: RuleChoice) -> str:
-    """Return the name of the rule set that `choice` starts from."""
-    base = as_table(choice).get("base", "default")
-    if base not in RULE_SETS:
-        raise InputError(f"unknown rules {base!r}; {suggest(str(base), RULE_SETS)}")
-    return base
-
-
-def is_paper_2d(choice: RuleChoice, world: str) -> bool:
-    """Whether this is the paper's 2D set-up, which has its own rules, arenas and population."""
-    return base_of(choice) == "published" and world == "grid"
-
-
-def is_mirrored(rules: Rules, world: str) -> bool:
-    """Whether *left* lowers the yaw, as it does in the paper's 2D world."""
-    return world == "grid" and bool(rules.grid.left_turn_degrees < 0)
-
-
-def make_rules(choice: RuleChoice = "default", world: str = "planar") -> Rules:
-    """Return checked rules for `world`, whose name picks the published 2D or 3D values.
-
-    >>> make_rules({"base": "published", "stall": {"strict_release": True}}).stall.strict_release
-    True
-    """
-    published = PUBLISHED_2D if is_paper_2d(choice, world) else PUBLISHED_3D
-    values = dataclasses.asdict(DEFAULT if base_of(choice) == "default" else published)
-    values = merge_changes(values, as_table(choice))
-    values.pop("base", None)
-    rules = parse(Rules, values, prefix=("rules",))
-    if rules.stall.free_needed > rules.stall.window:
-        raise InputError("rules.stall.free_needed exceeds rules.stall.window: no stall could end")
-    return rules
-
-
-def spell_out(choice: RuleChoice, world: str) -> dict[str, Any]:
-    """Return `choice` with every value written out, for a file that must outlive the defaults."""
-    return {"base": base_of(choice), **dataclasses.asdict(make_rules(choice, world))}
-
-
-def changes_in(choice: RuleChoice, world: str) -> dict[str, Any]:
-    """Return `choice` with only what differs from its base in `world`, to carry to any world."""
-    chosen, base = spell_out(choice, world), spell_out(base_of(choice), world)
-    changes = {"base": chosen.pop("base")}
-    for section, values in chosen.items():
-        if changed := {key: value for key, value in values.items() if value != base[section][key]}:
-            changes[section] = changed
-    return changes

@@ -3,11 +3,12 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcoevo.arrays.lanes import episodes_last, stored
-from jaxcoevo.arrays.trigonometry import arctan2, wrap
-from jaxcoevo.forage.geometry import Pose, length, partner
+from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.forage.rules import SenseRules
 from jaxcoevo.forage.scene import Scene
+from jaxcoevo.robots.channel import Channel, receive
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.sensors import bearing
 
 
 @episodes_last
@@ -24,19 +25,17 @@ def sense(
     odour_length = jnp.stack([rules.odour_length_a, rules.odour_length_b])
     odour = jnp.where(to_food <= rules.odour_range, jnp.exp(-to_food / odour_length), 0.0)
 
-    signal = jnp.where(partner(signalling) & ~rules.muted, hear(rules, pose, chance), 0.0)
-    others = stored([_bearing(pose, scene.food_x, scene.food_y), odour, signal])
+    signal = hear(rules, pose, signalling, chance)
+    others = materialise([bearing(pose, scene.food_x, scene.food_y), odour, signal])
     inputs = jnp.concatenate([proximity, *(values[:, None] for values in others)], axis=1)
-    return stored(inputs.astype(jnp.float32))
+    return materialise(inputs.astype(jnp.float32))
 
 
-def hear(rules: SenseRules, pose: Pose, chance: Array) -> Array:
-    """The cue, [2]: what each robot's last input is if its partner signals."""
-    other = partner(pose)
-    angle = jnp.where(rules.shuffled, 2 * chance - 1, _bearing(pose, other.x, other.y))
-    strength = jnp.exp(-length(other.x - pose.x, other.y - pose.y) / rules.signal_length)
-    return jnp.where(rules.hear_angle, angle, 1.0) * jnp.where(rules.hear_strength, strength, 1.0)
-
-
-def _bearing(pose: Pose, x: Array, y: Array) -> Array:
-    return wrap(arctan2(y - pose.y, x - pose.x) - pose.yaw) / jnp.pi
+def hear(
+    rules: SenseRules, pose: Pose, signalling: Array, chance: Array, forced: bool = False
+) -> Array:
+    """Each robot's last input, [2]. If `forced`, its partner is heard whatever it does."""
+    channel = Channel(rules.signal_length, rules.muted, rules.shuffled, forced)
+    heard, angle, strength = receive(channel, pose, signalling, chance)
+    cue = jnp.where(rules.hear_angle, angle, 1.0) * jnp.where(rules.hear_strength, strength, 1.0)
+    return jnp.where(heard, cue, 0.0)

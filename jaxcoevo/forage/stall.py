@@ -5,9 +5,10 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays.trigonometry import cos_sin, wrap
-from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.rules import StallRules
-from jaxcoevo.forage.worlds.base import Motion, count_steps, first_steps
+from jaxcoevo.forage.worlds.base import Motion
+from jaxcoevo.robots.engines.base import count_steps, first_steps
+from jaxcoevo.robots.geometry import Pose
 
 
 class Stall(struct.PyTreeNode):

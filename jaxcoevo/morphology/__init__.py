@@ -6,12 +6,12 @@ from jaxcoevo.morphology.model import random_hills, save_mjcf, to_mjcf
 from jaxcoevo.morphology.primitives import simulate
 from jaxcoevo.morphology.settings import PPOSettings
 from jaxcoevo.morphology.variation import mutate, random_body
-
-# These bring in pandas, SciPy and matplotlib, which would triple the time to import.
-lazy from jaxcoevo.morphology.comparison import stored_job, study
 lazy from jaxcoevo.morphology.drawing import replay
 lazy from jaxcoevo.morphology.ppo import evaluate_body
-lazy from jaxcoevo.morphology.report import study_page
+lazy from jaxcoevo.morphology.replication.report import study_page
+
+# These bring in pandas, SciPy and matplotlib, which would triple the time to import.
+lazy from jaxcoevo.morphology.replication.study import stored_job, study, sweep
 
 __all__ = [
     "KINDS",
@@ -30,5 +30,6 @@ __all__ = [
     "stored_job",
     "study",
     "study_page",
+    "sweep",
     "to_mjcf",
 ]

@@ -9,6 +9,7 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import (
     Index,
@@ -21,7 +22,7 @@ from jaxcoevo.inputs import (
     parse_json,
 )
 from jaxcoevo.morphology.kinds import KINDS, MAX_EXTENT, MAX_LIMBS, Kind, KindName
-from jaxcoevo.runs.champions import champion_text, own_values, read_champion
+from jaxcoevo.runs.champions import champion_text, file_values, read_champion
 
 LEAST_LENGTH = 0.15
 
@@ -111,10 +112,10 @@ def load_body(path: str | Path, seed: int | None = None) -> Body:
 
 
 def parse_body(text: str) -> Body:
-    return _build(own_values(parse_json(text), "morphology"))
+    return _build(file_values(parse_json(text), "morphology"))
 
 
-def _build(values: dict[str, Any]) -> Body:
+def _build(values: Table) -> Body:
     file = parse(_BodyFile, values)
     limbs = tuple(Limb(**vars(limb)) for limb in file.limbs)
     for index, limb in enumerate(limbs):

@@ -14,6 +14,7 @@ import optax
 from jax import Array
 from numpy.random import Generator
 
+from jaxcoevo.aliases import PyTree
 from jaxcoevo.morphology.graphs import FEATURES, JOINTS, Samples
 from jaxcoevo.morphology.kinds import PRIMITIVES
 
@@ -39,8 +40,8 @@ class Classifier(nn.Module):
 
 
 class Learner(NamedTuple):
-    params: Any
-    optimiser: Any
+    params: PyTree
+    optimiser: PyTree
 
 
 @jax.jit
@@ -51,16 +52,16 @@ def new_learner(key: Array) -> Learner:
     return Learner(params, _OPTIMISER.init(params))
 
 
-def train(dice: Generator, learner: Learner, samples: Samples, epochs: int) -> Learner:
+def train(rng: Generator, learner: Learner, samples: Samples, epochs: int) -> Learner:
     """Minimise the cross-entropy over all joints."""
     learner = jax.device_put(learner)
     for _ in range(epochs):
-        for batch in _batches(dice, samples, dice.permutation(samples.size)):
+        for batch in _batches(rng, samples, rng.permutation(samples.size)):
             learner = train_step(learner, *batch)
     return jax.device_get(learner)
 
 
-def information(dice: Generator, learner: Learner, samples: Samples) -> np.ndarray:
+def information(rng: Generator, learner: Learner, samples: Samples) -> np.ndarray:
     """Return ln 4 + the mean of ln q for each body, [bodies], in nats.
 
     It bounds from below the mutual information of a joint's primitive and the terminal state, but
@@ -68,7 +69,7 @@ def information(dice: Generator, learner: Learner, samples: Samples) -> np.ndarr
     """
     params, batches = (
         jax.device_put(learner.params),
-        _batches(dice, samples, np.arange(samples.size)),
+        _batches(rng, samples, np.arange(samples.size)),
     )
     logs = np.concatenate([log_chances(params, *batch) for batch in batches])[: samples.size]
     mean = logs.reshape(samples.chosen.shape).mean(axis=1).sum(axis=1) / samples.graphs.real.sum(
@@ -77,15 +78,15 @@ def information(dice: Generator, learner: Learner, samples: Samples) -> np.ndarr
     return np.log(PRIMITIVES) + mean
 
 
-def _batches(dice: Generator, samples: Samples, order: np.ndarray) -> Iterator[tuple[Any, ...]]:
+def _batches(rng: Generator, samples: Samples, order: np.ndarray) -> Iterator[tuple[Any, ...]]:
     for first in range(0, len(order), BATCH):
         places = first + np.arange(BATCH)
-        *batch, real = samples.batch(dice, order[places % len(order)])
+        *batch, real = samples.batch(rng, order[places % len(order)])
         yield *batch, real & (places < len(order))[:, None]
 
 
 @jax.jit
-def log_chances(params: Any, features: Array, links: Array, labels: Array, real: Array) -> Array:
+def log_chances(params: PyTree, features: Array, links: Array, labels: Array, real: Array) -> Array:
     """ln q of each joint's true primitive, [batch, joints]; 0 for padding."""
     logits: Any = Classifier().apply(params, features, links)
     return -optax.softmax_cross_entropy_with_integer_labels(logits, labels) * real

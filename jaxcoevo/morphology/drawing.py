@@ -17,7 +17,7 @@ from jaxcoevo.morphology.primitives import positions, simulate
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import FRAME_RATE, frames_to, write_animation
 from jaxcoevo.report.figures import COLOURS
-from jaxcoevo.runs.replacing import check_replaceable
+from jaxcoevo.runs.storage.replacing import check_replaceable
 
 _GREY = "#8c959f"
 _HALF_TURN = np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 9))
@@ -41,11 +41,11 @@ def reach_of(body: Body) -> float:
 def replay(path: str | Path, out: str | Path, champion: int | None = None, episode: int = 0) -> str:
     """Write an episode of random primitives, of a body's file or a run's champion."""
     check_replaceable(out := as_path(out))
-    body, dice = (
+    body, rng = (
         load_body(path, champion),
         np.random.default_rng(parse(Index, episode, ("episode",))),
     )
-    played = simulate(body, chosen := dice.integers(PRIMITIVES, size=(1, body.joints)))
+    played = simulate(body, chosen := rng.integers(PRIMITIVES, size=(1, body.joints)))
     if played.unstable.any():
         raise InputError(f"episode {episode} is unstable, so it cannot be shown")
     animate(body, played.qpos[0], out)
@@ -53,7 +53,7 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
 
 
 def animate(body: Body, qpos: np.ndarray, path: Path) -> None:
-    """Write a body's course, [steps, coordinates], in real time. The view follows a walker."""
+    """Write a body's trajectory, [steps, coordinates], in real time. The view follows a walker."""
     kind, model = body.kind, make_spec(body).compile()
     origins, turns = positions(model, qpos, [f"limb_{limb}" for limb in range(len(body.limbs))])
     tips = origins + np.einsum("slij,lj->sli", turns, [limb.extent for limb in body.limbs])

@@ -67,11 +67,11 @@ class Samples(NamedTuple):
     def size(self) -> int:
         return self.chosen[..., 0].size
 
-    def batch(self, dice: Generator, index: np.ndarray) -> tuple[np.ndarray, ...]:
+    def batch(self, rng: Generator, index: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return features, links, labels and real joints of these samples, with fresh noise."""
         body, episode = np.divmod(index, self.chosen.shape[1])
         # An arm's state is shifted as a whole.
-        noise = dice.normal(0, self.noise, (len(index), 1 if self.kind.is_arm else MAX_LIMBS, 3))
+        noise = rng.normal(0, self.noise, (len(index), 1 if self.kind.is_arm else MAX_LIMBS, 3))
         ends = (self.ends[body, episode] + noise)[
             np.arange(len(index))[:, None, None], self.graphs.points[body]
         ]

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Literal
 
+VERSION = 1  # of these rules; it rises whenever their numbers change
 MAX_LIMBS = 10
 MAX_EXTENT = 0.75  # of a limb, on each axis
 PRIMITIVES = 4

@@ -11,7 +11,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.morphology.body import Body, Limb
 from jaxcoevo.morphology.kinds import TIME_STEP, Kind
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.folder import write_whole
+from jaxcoevo.runs.storage.folder import atomic_write
 
 BOXES = np.array([[0.9, 0.65], [0.9, -0.65]])
 BOX_HALF_WIDTH = 0.1
@@ -27,15 +27,15 @@ _GEOM, _JOINT, _OBJECT = mujoco.mjtGeom, mujoco.mjtJoint, mujoco.mjtObj
 _LIMB, _SOLID = {"contype": 1, "conaffinity": 0}, {"contype": 0, "conaffinity": 1}
 
 
-def random_hills(dice: Generator, kind: Kind) -> np.ndarray | None:
+def random_hills(rng: Generator, kind: Kind) -> np.ndarray | None:
     """Return heights, [81] along x or [81, 81] by y and x: a sum of Gaussians. Arms have none."""
     if kind.is_arm:
         return None
     places = np.stack(np.meshgrid(*[_GROUND] * (1 + kind.axes[1])), axis=-1)[..., None, :]
     dimensions = places.shape[-1]
     centres, widths = (
-        dice.uniform(-4, 4, (kind.hills, dimensions)),
-        dice.uniform(0.2, 0.8, kind.hills),
+        rng.uniform(-4, 4, (kind.hills, dimensions)),
+        rng.uniform(0.2, 0.8, kind.hills),
     )
     squares = ((places - centres) ** 2).sum(axis=-1)
     heights = (np.exp(-squares / (2 * widths**2)) / widths**dimensions).sum(axis=-1)
@@ -54,7 +54,7 @@ def save_mjcf(body: Body, path: str | Path) -> None:
         raise InputError(f"{path}: a body is exported as MJCF, whose name ends in .xml")
     if path.exists() and path.read_bytes() != text.encode():
         raise InputError(f"{path}: exists; name a new file")
-    write_whole(path, text)
+    atomic_write(path, text)
 
 
 def make_spec(body: Body, hills: np.ndarray | None = None) -> mujoco.MjSpec:

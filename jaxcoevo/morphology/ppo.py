@@ -12,6 +12,9 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 import optax
+from jax.typing import ArrayLike
+
+from jaxcoevo.aliases import PyTree
 
 from jaxcoevo.mjx import mjx, mjx_step  # isort: skip (before Brax, which would import it aloud)
 
@@ -54,14 +57,14 @@ class _Copy(NamedTuple):
 
 
 class _Agent(NamedTuple):
-    params: Any
-    statistics: Any
-    optimiser: Any
+    params: PyTree
+    statistics: PyTree
+    optimiser: PyTree
 
 
 class _Scene(NamedTuple):
-    model: Any
-    blank: Any  # the model's data at rest
+    model: mjx.Model
+    blank: mjx.Data  # the model's data at rest
 
 
 def evaluate_body(body: Body, seed: int = 0, settings: PPOSettings | None = None) -> Evaluation:
@@ -69,7 +72,7 @@ def evaluate_body(body: Body, seed: int = 0, settings: PPOSettings | None = None
     settings, kind, scene = settings or PPOSettings(), body.kind, _scene(body)
     goals = np.array(list(GOALS[kind.name].values()), np.float32)
     gather = functools.partial(_gather, kind, settings.hidden_size, scene, goals)
-    agents, copies = _begin(kind, settings, scene, goals, stream(seed, Purpose.FOUND))
+    agents, copies = _begin(kind, settings, scene, goals, stream(seed, Purpose.INITIAL))
     # Staggered, or every copy would be at the same stage of its episode in each update.
     ages = np.arange(_COPIES, dtype=np.int32) * kind.task_steps // _COPIES
     copies = copies._replace(age=copies.age + ages)
@@ -93,9 +96,12 @@ def evaluate_body(body: Body, seed: int = 0, settings: PPOSettings | None = None
     )
     returns = episode_return(jnp.asarray(rewards), jnp.asarray(done)).mean(axis=1).tolist()
     steps = (updates + rounds) * len(goals) * _COPIES * _UNROLL
-    course = qpos[0, 0, : 1 + done[0, 0].argmax()]
+    trajectory = qpos[0, 0, : 1 + done[0, 0].argmax()]
     return Evaluation(
-        dict(zip(GOALS[kind.name], returns, strict=True)), course, unstable + int(wild.sum()), steps
+        dict(zip(GOALS[kind.name], returns, strict=True)),
+        trajectory,
+        unstable + int(wild.sum()),
+        steps,
     )
 
 
@@ -137,7 +143,7 @@ def _networks(width: int, inputs: int, motors: int) -> Any:
     return networks.make_ppo_networks(inputs, motors, normalise, sizes, sizes)
 
 
-def _optimiser(settings: PPOSettings) -> Any:
+def _optimiser(settings: PPOSettings) -> optax.GradientTransformation:
     return optax.chain(
         optax.clip_by_global_norm(_LONGEST_GRADIENT), optax.adam(settings.learning_rate)
     )
@@ -171,7 +177,7 @@ def _gather(
     agents: _Agent,
     copies: _Copy,
     key: Array,
-    explores: Any,
+    explores: ArrayLike,
 ) -> tuple[_Copy, Transition, dict[str, Array]]:
     """Play every copy on for a while. Leaves are [tasks, copies, steps, ...]."""
 

@@ -11,7 +11,7 @@ from mujoco import rollout
 from jaxcoevo.morphology.body import Body
 from jaxcoevo.morphology.kinds import TIME_STEP, Kind
 from jaxcoevo.morphology.model import BOXES, make_spec
-from jaxcoevo.runs.limits import core_count
+from jaxcoevo.runs.hardware.limits import core_count
 
 _FULL_STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
 

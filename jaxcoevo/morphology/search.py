@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import Purpose, stream
 from jaxcoevo.morphology.body import Body, parse_body, unpack
@@ -21,11 +22,11 @@ from jaxcoevo.morphology.graphs import JOINTS, Samples, graph_of
 from jaxcoevo.morphology.kinds import KINDS, MAX_LIMBS, PRIMITIVES, Kind
 from jaxcoevo.morphology.model import random_hills
 from jaxcoevo.morphology.primitives import Episodes, simulate
-from jaxcoevo.morphology.settings import Method, StudyConfig
+from jaxcoevo.morphology.settings import Method, SearchSettings
 from jaxcoevo.morphology.tasks import best_open_loop
 from jaxcoevo.morphology.variation import mutate, random_body
+from jaxcoevo.runs.hardware.processes import map_in_processes
 from jaxcoevo.runs.job import Ending, Verdict
-from jaxcoevo.runs.processes import map_in_processes
 lazy from jaxcoevo.morphology.ppo import evaluate_body
 
 BODIES = "bodies.csv"
@@ -39,14 +40,14 @@ _PAST_ALL_SEEDS = 2**30
 class Archive(NamedTuple):
     """Every body so far. Leaves are [bodies, ...], after an axis of seeds in a state."""
 
-    packed: Any  # [10, 9]
-    born: Any  # the generation
-    parent: Any  # its index, or −1
-    chosen: Any  # [episodes, 9], each joint's primitive
-    ends: Any  # [episodes, 10, 3], the terminal states
-    unstable: Any  # how many of its episodes blew up
-    steps: Any  # simulated for it
-    fitness: Any  # −∞ if any did
+    packed: np.ndarray  # [10, 9]
+    born: np.ndarray  # the generation
+    parent: np.ndarray  # its index, or −1
+    chosen: np.ndarray  # [episodes, 9], each joint's primitive
+    ends: np.ndarray  # [episodes, 10, 3], the terminal states
+    unstable: np.ndarray  # how many of its episodes blew up
+    steps: np.ndarray  # simulated for it
+    fitness: np.ndarray  # −∞ if any did
 
 
 class SearchState(NamedTuple):
@@ -56,20 +57,20 @@ class SearchState(NamedTuple):
     learner: Learner | None
 
 
-def choose_parents(dice: Generator, fitness: np.ndarray, count: int) -> np.ndarray:
+def choose_parents(rng: Generator, fitness: np.ndarray, count: int) -> np.ndarray:
     """The best three and others of the top 6% or, while there are few, the best `count`."""
     ranked = np.argsort(-fitness, kind="stable")[: max(1, np.isfinite(fitness).sum())]
     if len(fitness) < _FEW_BODIES:
         return np.resize(ranked, count)
     top = ranked[: int(_TOP_SHARE * len(fitness))]
-    return np.append(ranked[:_SURE_PARENTS], dice.choice(top, count))[:count]
+    return np.append(ranked[:_SURE_PARENTS], rng.choice(top, count))[:count]
 
 
 @dataclasses.dataclass(frozen=True)
 class Search:
     """One method. "random" and "ranked" draw all their bodies in a single generation."""
 
-    config: StudyConfig
+    config: SearchSettings
     method: Method
 
     @property
@@ -91,7 +92,7 @@ class Search:
     def start(self, seeds: list[int]) -> SearchState:
         return jax.device_get(self._first(seeds, 1))
 
-    def advance(self, state: SearchState) -> tuple[SearchState, dict[str, Any]]:
+    def advance(self, state: SearchState) -> tuple[SearchState, Table]:
         generation = int(state.generation)
         results = [
             self._advance_one(seed, generation, *take((state.archive, state.learner), index))
@@ -143,17 +144,17 @@ class Search:
         """
         draws, learner = 1 if self.method == "reward_ppo" else _FRESH_DRAWS, None
         if self.learns:
-            dice = np.random.default_rng([seed, Purpose.TEST])
-            taught = self._tried(dice, [body] * 2 * draws, seed)
+            rng = np.random.default_rng([seed, Purpose.TEST])
+            taught = self._tried(rng, [body] * 2 * draws, seed)
             if (stable := taught.unstable == 0).any():
                 first, epochs = new_learner(stream(seed, Purpose.TEST)), self.config.ranking_epochs
-                learner, _ = self._inform(dice, first, take(taught, stable), epochs)
+                learner, _ = self._inform(rng, first, take(taught, stable), epochs)
         found = []
         for own, purpose in ((0, Purpose.COMPARE), (1 + seed, Purpose.REPORT)):
-            dice = np.random.default_rng([own, purpose])
-            tried = self._tried(dice, [body] * draws, _PAST_ALL_SEEDS + own)
+            rng = np.random.default_rng([own, purpose])
+            tried = self._tried(rng, [body] * draws, _PAST_ALL_SEEDS + own)
             if learner is not None and (stable := tried.unstable == 0).any():
-                _, tried.fitness[stable] = self._inform(dice, learner, take(tried, stable), 0)
+                _, tried.fitness[stable] = self._inform(rng, learner, take(tried, stable), 0)
             found.append(tried.fitness)
         return found
 
@@ -161,32 +162,32 @@ class Search:
         """Fitness that favours no generation. TAME's classifier knows older bodies by heart."""
         fitness, stable = archive.fitness.copy(), archive.unstable == 0
         if self.method == "tame" and stable.any():
-            dice = np.random.default_rng([seed, Purpose.SELECT])
+            rng = np.random.default_rng([seed, Purpose.SELECT])
             fresh = new_learner(stream(seed, Purpose.SELECT))
             _, fitness[stable] = self._inform(
-                dice, fresh, take(archive, stable), self.config.ranking_epochs
+                rng, fresh, take(archive, stable), self.config.ranking_epochs
             )
         return fitness
 
     def _first(self, seeds: list[int], bodies: int) -> SearchState:
         episodes, learner = self.config.episodes, None
         shapes = (MAX_LIMBS, 9), (), (), (episodes, JOINTS), (episodes, MAX_LIMBS, 3), (), (), ()
-        archive = Archive(*(jax.numpy.zeros((len(seeds), bodies, *shape)) for shape in shapes))
+        archive = Archive._make(jax.numpy.zeros((len(seeds), bodies, *shape)) for shape in shapes)
         if self.learns:
             learner = jax.vmap(new_learner)(jax.random.split(jax.random.key(0), len(seeds)))
         return SearchState(np.array(seeds, np.int32), np.array(0, np.int32), archive, learner)
 
     def _advance_one(self, seed: int, generation: int, archive: Archive, learner: Any) -> Any:
         config, began = self.config, time.perf_counter()
-        dice = np.random.default_rng([seed, Purpose.ASK, generation])
+        rng = np.random.default_rng([seed, Purpose.ASK, generation])
         if generation:
-            parents = choose_parents(dice, archive.fitness, config.mutants)
-            bodies = [mutate(dice, unpack(self.kind, archive.packed[parent])) for parent in parents]
+            parents = choose_parents(rng, archive.fitness, config.mutants)
+            bodies = [mutate(rng, unpack(self.kind, archive.packed[parent])) for parent in parents]
         else:
             parents = np.full(config.population if self.evolves else config.bodies, -1)
-            bodies = [random_body(dice, self.kind) for _ in parents]
-        dice = np.random.default_rng([seed, Purpose.TRAIN, generation])
-        new = self._tried(dice, bodies, seed)._replace(
+            bodies = [random_body(rng, self.kind) for _ in parents]
+        rng = np.random.default_rng([seed, Purpose.TRAIN, generation])
+        new = self._tried(rng, bodies, seed)._replace(
             born=np.full(len(bodies), generation), parent=parents
         )
         archive = (
@@ -199,7 +200,7 @@ class Search:
                 learner = new_learner(stream(seed, Purpose.TELL, generation))
             epochs = (config.epochs or self.kind.epochs) if self.evolves else config.ranking_epochs
             learner, archive.fitness[stable] = self._inform(
-                dice, learner, take(archive, stable), epochs
+                rng, learner, take(archive, stable), epochs
             )
 
         best, sound = archive.fitness.argmax(), archive.fitness[stable]
@@ -215,12 +216,12 @@ class Search:
         }
         return archive, learner, metrics
 
-    def _tried(self, dice: Generator, bodies: list[Body], seed: int) -> Archive:
+    def _tried(self, rng: Generator, bodies: list[Body], seed: int) -> Archive:
         """Simulate the bodies, and give each its fitness, unless the classifier is to."""
         count, episodes = len(bodies), self.config.episodes
-        chosen = dice.integers(PRIMITIVES, size=(count, episodes, JOINTS), dtype=np.int32)
+        chosen = rng.integers(PRIMITIVES, size=(count, episodes, JOINTS), dtype=np.int32)
         ends = np.zeros((count, episodes, MAX_LIMBS, 3), np.float32)
-        unstable, steps, fitness = np.zeros(count, int), np.zeros(count, int), dice.random(count)
+        unstable, steps, fitness = np.zeros(count, int), np.zeros(count, int), rng.random(count)
         if self.method == "reward_ppo":
             # Another seed than the test's, so that selection cannot fit that one's luck.
             judge = functools.partial(evaluate_body, seed=-1 - seed, settings=self.config.ppo)
@@ -230,15 +231,22 @@ class Search:
         elif self.method != "random":
             for index, body in enumerate(bodies):
                 played = simulate(
-                    body, chosen[index, :, : body.joints], random_hills(dice, self.kind)
+                    body, chosen[index, :, : body.joints], random_hills(rng, self.kind)
                 )
                 unstable[index], steps[index] = played.unstable.sum(), played.steps
                 if not unstable[index]:
                     ends[index, :, : len(played.start)] = played.ends
                     fitness[index] = 0 if self.learns else self._measure(played)
-        packed = np.stack([body.packed() for body in bodies])
+        packed, unset = np.stack([body.packed() for body in bodies]), np.zeros(count, int)
         return Archive(
-            packed, None, None, chosen, ends, unstable, steps, np.where(unstable, -np.inf, fitness)
+            packed,
+            unset,
+            unset,
+            chosen,
+            ends,
+            unstable,
+            steps,
+            np.where(unstable, -np.inf, fitness),
         )
 
     def _measure(self, played: Episodes) -> float:
@@ -249,15 +257,15 @@ class Search:
         return float(best_open_loop(self.kind, played.readings.astype(np.float32)))
 
     def _inform(
-        self, dice: Generator, learner: Learner, archive: Archive, epochs: int
+        self, rng: Generator, learner: Learner, archive: Archive, epochs: int
     ) -> tuple[Learner, np.ndarray]:
         """Train on all of the archive; return the learner, and every body's fitness."""
         graphs = [graph_of(unpack(self.kind, packed)) for packed in archive.packed]
         stacked = stack(graphs)
         noise = self.kind.noise * self.config.state_noise
         samples = Samples(stacked, archive.ends, archive.chosen, self.kind, noise)
-        learner = train(dice, learner, samples, epochs)
+        learner = train(rng, learner, samples, epochs)
         correction = np.log(stacked.real.sum(axis=1)) ** (
             self.kind.exponent * self.config.joint_correction
         )
-        return learner, correction * information(dice, learner, samples)
+        return learner, correction * information(rng, learner, samples)

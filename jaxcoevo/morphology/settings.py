@@ -1,4 +1,4 @@
-"""The keys of `jaxcoevo study morphology`'s config file."""
+"""The settings of a search for bodies, and of PPO."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,7 @@ from pydantic import Field, StrictBool
 
 from jaxcoevo.inputs import Count, NonNegative, Positive, Settings
 from jaxcoevo.morphology.kinds import KindName
-from jaxcoevo.runs.settings import Seeds, SeedSettings
+from jaxcoevo.runs.settings.evolution import Seeds, SeedSettings
 
 Method = Literal["tame", "random", "ranked", "variance", "distance", "reward", "reward_ppo"]
 METHODS: dict[Method, str] = {
@@ -33,9 +33,8 @@ class PPOSettings(Settings):
     epochs: _Epochs = 4
 
 
-class StudyConfig(SeedSettings):
+class SearchSettings(SeedSettings):
     kind: KindName = "walker2d"
-    methods: Annotated[list[Method], Field(min_length=1)] = list(METHODS)[:-1]
     seeds: Annotated[Seeds, Field(le=1000)] = 3
     population: _Bodies = 48  # at first
     mutants: _Bodies = 24  # in each later generation

@@ -4,7 +4,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import imageio_ffmpeg
 import matplotlib as mpl
@@ -38,7 +37,7 @@ def require_ffmpeg() -> str:
 
 
 def write_animation(
-    path: Path, figure: Figure, draw: Callable[[int], Any], frames: Iterable[int]
+    path: Path, figure: Figure, draw: Callable[[int], None], frames: Iterable[int]
 ) -> None:
     """Call `draw` for each frame, and write what `figure` then shows to a .gif or an .mp4."""
     if path.suffix.lower() not in (".gif", ".mp4") or path.is_dir():

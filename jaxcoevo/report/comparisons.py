@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,12 +39,12 @@ class Scale:
     def mean(self, values: ArrayLike) -> Estimate:
         return mean_of(values, self.bounds, self._errors(values))
 
-    def paired(self, first: Any, second: Any) -> Estimate:
+    def paired(self, first: pd.Series, second: pd.Series) -> Estimate:
         """The mean of the runs' differences."""
         errors = np.hypot(self._errors(first), self._errors(second))
         return mean_of(first - second, self._gaps, errors)
 
-    def unpaired(self, first: Any, second: Any) -> Estimate:
+    def unpaired(self, first: pd.Series, second: pd.Series) -> Estimate:
         """The difference of two means, with Welch's interval."""
         runs = np.array([len(first), len(second)])
         spreads = [max(np.var(x, ddof=1), np.mean(self._errors(x) ** 2)) for x in (first, second)]

@@ -1,28 +1,27 @@
-"""The champion files of the companion experiments: JSON that names its domain."""
+"""Champions' files: JSON that names its domain."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+from jaxcoevo.aliases import Table
+from jaxcoevo.domains import DEFAULT_DOMAIN
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import blame, parse_json, read_json
+from jaxcoevo.inputs import error_context, parse_json, read_json
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.folder import FORMAT, check_format, is_output, read_manifest
 from jaxcoevo.runs.picking import Pick, pick_champion
-from jaxcoevo.runs.tables import champion_path
+from jaxcoevo.runs.storage.folder import FORMAT, check_format, is_output, read_manifest
+from jaxcoevo.runs.storage.tables import champion_path
 
 
-def champion_text(domain: str, **values: Any) -> str:
+def champion_text(domain: str, **values: object) -> str:
     return json.dumps({"format": FORMAT, "domain": domain, **values}, indent=1) + "\n"
 
 
-def champion_values(
-    path: Path, domain: str, seed: int | None
-) -> tuple[dict[str, Any], Pick | None]:
+def champion_values(path: Path, domain: str, seed: int | None) -> tuple[Table, Pick | None]:
     """Read a champion's file or, of a run folder, the champion of `seed` or else the fittest."""
     if not path.is_dir():
-        with blame(path):
+        with error_context(path):
             return read_json(path), None
     if (manifest := read_manifest(path)).kind != "run":
         example = min(filter(is_output, path.iterdir()), default=path / "RUN")
@@ -30,22 +29,22 @@ def champion_values(
     if manifest.domain != domain:
         raise InputError(f"{path}: is a {manifest.domain} run, and this needs a {domain} one")
     pick = pick_champion(path, seed)
-    with blame(champion_path(path, pick.seed)):
+    with error_context(champion_path(path, pick.seed)):
         return parse_json(pick.text), pick
 
 
 def read_champion[T](
-    path: str | Path, domain: str, seed: int | None, build: Callable[[dict[str, Any]], T]
+    path: str | Path, domain: str, seed: int | None, build: Callable[[Table], T]
 ) -> T:
-    """Give `build` the values of a champion, and blame its file or run for what it refuses."""
+    """Give `build` the values of a champion, and name its file or run in what that refuses."""
     values, pick = champion_values(path := as_path(path), domain, seed)
-    with blame(path):
+    with error_context(path):
         if seed is not None and pick is None:
             raise InputError(f"is one champion's file, so it has no seed {seed} to choose")
-        return build(own_values(values, domain))
+        return build(file_values(values, domain))
 
 
-def own_values(values: dict[str, Any], domain: str) -> dict[str, Any]:
+def file_values(values: Table, domain: str) -> Table:
     """Return what `champion_text` was given."""
     check_format(values)
     if (found := values.get("domain")) != domain:
@@ -53,9 +52,9 @@ def own_values(values: dict[str, Any], domain: str) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key not in ("format", "domain")}
 
 
-def domain_of(path: str | Path) -> Any:
-    """The domain of a folder or a champion's file. The authors' checkpoints name none."""
+def domain_of(path: str | Path) -> str:
+    """The domain of a folder or a champion's file."""
     if is_output(path := as_path(path)):
         return read_manifest(path).domain
-    with blame(path):
-        return read_json(path).get("domain", "forage") if path.is_file() else "forage"
+    with error_context(path):
+        return read_json(path).get("domain", DEFAULT_DOMAIN) if path.is_file() else DEFAULT_DOMAIN

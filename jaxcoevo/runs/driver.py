@@ -7,27 +7,34 @@ import logging
 import platform
 import time
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
-import jaxcoevo
+from jaxcoevo.aliases import PyTree
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import blame
-from jaxcoevo.runs import hosts
-from jaxcoevo.runs.checkpoints import check_storable
-from jaxcoevo.runs.cohorts import Cohort, added_seeds, cohorts_of
-from jaxcoevo.runs.devices import describe_devices
-from jaxcoevo.runs.folder import FOUNDER, Manifest, check_vacant, claim, write_manifest, write_whole
+from jaxcoevo.inputs import error_context
+from jaxcoevo.runs.hardware import hosts
+from jaxcoevo.runs.hardware.devices import describe_devices
+from jaxcoevo.runs.hardware.memory import require_memory, size_of
 from jaxcoevo.runs.job import Ending, Job, Verdict
-from jaxcoevo.runs.memory import require_memory, size_of
-from jaxcoevo.runs.metrics import MetricsLog
 from jaxcoevo.runs.picking import stored_fittest, written_champions
 from jaxcoevo.runs.progress import Watch, progress_bar
 from jaxcoevo.runs.stopping import stoppable
-from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
+from jaxcoevo.runs.storage.cohorts import Cohort, added_seeds, cohorts_of
+from jaxcoevo.runs.storage.folder import (
+    START_FILE,
+    Manifest,
+    atomic_write,
+    check_vacant,
+    claim,
+    write_manifest,
+)
+from jaxcoevo.runs.storage.metrics import MetricsLog
+from jaxcoevo.runs.storage.states import check_storable
+from jaxcoevo.runs.storage.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
+from jaxcoevo.version import __version__
 
 SAVE_INTERVAL = 60.0  # seconds
 
@@ -73,21 +80,21 @@ def _lead(job: Job, folder: Path, watch: Watch) -> None:
     check_storable(folder)
     needed = _STATE_COPIES * size_of(job.process.blank(job.seeds)) + job.working_bytes
     require_memory(needed, "use fewer members, or split the seeds over runs with --first-seed")
-    with claim(folder, wanted, {"generations", "seeds", *job.may_change}, job.implied) as stored:
-        with blame(folder):
+    with claim(folder, wanted, {"generations", "seeds", *job.may_change}) as stored:
+        with error_context(folder):
             job.check_stored(stored.config)
         added = added_seeds(folder, stored, job.seeds)
         manifest = wanted.model_copy(
             update={"added_seeds": added, "environments": stored.environments}
         )
         cohorts = cohorts_of(folder, manifest)
-        done = [cohort.checkpoints.newest for cohort in cohorts]
+        done = [cohort.states.newest for cohort in cohorts]
         if max(done) > target:
             raise InputError(f"{folder}: already has {max(done)} generations, more than {target}")
-        if not done[0] and (folder / CHAMPIONS).exists() and not cohorts[0].checkpoints.lost_one:
+        if not done[0] and (folder / CHAMPIONS).exists() and not cohorts[0].states.lost_one:
             raise InputError(f"{folder}: its checkpoints are gone, so it cannot go on")
-        if job.founder and not done[0]:
-            write_whole(folder / FOUNDER, job.founder)
+        if job.start_file and not done[0]:
+            atomic_write(folder / START_FILE, job.start_file)
         # Other runs may have started from these, so they are never chosen again.
         kept = [seed for seed, at in written_champions(folder).items() if at == target]
         if min(done) == target and kept == job.seeds and stored_fittest(folder) is not None:
@@ -135,23 +142,27 @@ def _shared_table(path: Path) -> pd.DataFrame:
 
 def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest:
     now = {
-        "jaxcoevo": jaxcoevo.__version__,
+        "jaxcoevo": __version__,
         "python": platform.python_version(),
         "jax": jax.__version__,
         "x64": jax.config.jax_enable_x64,
         "devices": describe_devices(),
         "tile": job.tile,
+        **job.versions,
     }
     history = manifest.environments
+    for key, version in job.versions.items():
+        if history and (was := history[-1].get(key, version)) != version:
+            _log.warning("This run began with the %s %s, and goes on with %s.", key, was, version)
     if not (history and now.items() <= history[-1].items()):
         history = [*history, {"from_generation": generation, **now}]
     return manifest.model_copy(update={"environments": history})
 
 
-def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> Any:
+def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> PyTree:
     """Bring one cohort to the job's last generation, and return its state."""
-    seeds, checkpoints, target = cohort.seeds, cohort.checkpoints, job.config["generations"]
-    state: Any = checkpoints.restore(job.zeros(seeds)) if checkpoints.generations else None
+    seeds, states, target = cohort.seeds, cohort.states, job.config["generations"]
+    state: PyTree = states.restore(job.zeros(seeds)) if states.generations else None
     state = hosts.from_leader(job.process.start(seeds) if state is None else state)
     saved, saved_at = int(state.generation), time.monotonic()
     log = MetricsLog(folder, seeds, saved)
@@ -162,7 +173,7 @@ def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> Any:
             with stop.held():
                 saved = generation  # first, since after a failed write another would fail too
                 log.write(generation)  # before the checkpoint, so that it always covers that
-                checkpoints.save(generation, state)
+                states.save(generation, state)
                 saved_at = time.monotonic()
 
     with stoppable() as stop, progress_bar(job.label, target, "gen", watch.bar, saved) as bar:
@@ -195,7 +206,7 @@ def _save_endings(
             "look for an overflow in the controller, the fitness or the size of mutations"
         )
     for seed, text in zip(job.seeds, champions, strict=True):
-        write_whole(champion_path(folder, seed), text)
+        atomic_write(champion_path(folder, seed), text)
     for name in endings[0].tables:
         write_table(folder / name, pd.concat(ending.tables[name] for ending in endings))
     table = {

@@ -2,24 +2,23 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import blame, read_json
-from jaxcoevo.runs import hosts
-from jaxcoevo.runs.checkpoints import check_storable
-from jaxcoevo.runs.folder import (
+from jaxcoevo.inputs import error_context, read_json
+from jaxcoevo.runs.hardware import hosts
+from jaxcoevo.runs.storage.folder import (
     UNFINISHED,
     Manifest,
+    atomic_write,
     claim,
     disown,
     is_output,
     read_manifest,
     write_manifest,
-    write_whole,
 )
+from jaxcoevo.runs.storage.states import check_storable
 
 
 def stored_manifest(folder: Path, domain: str, kind: str) -> Manifest | None:
@@ -28,7 +27,7 @@ def stored_manifest(folder: Path, domain: str, kind: str) -> Manifest | None:
     if hosts.is_leader() and is_output(folder):
         stored, marker = read_manifest(folder), folder / UNFINISHED
         if marker.exists() and marker.stat().st_size:
-            with blame(marker):
+            with error_context(marker):
                 stored = stored.model_copy(update={"config": read_json(marker)})
         text = stored.model_dump_json() if (stored.domain, stored.kind) == (domain, kind) else ""
     text = hosts.text_from_leader(text)
@@ -42,7 +41,6 @@ def growing_folder(
     growing: Collection[str],
     write_report: Callable[[], None],
     may_change: Collection[str] = (),
-    implied: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Manifest, bool]]:
     """Hold `folder` while its runs are made. Yield its manifest, and whether it is being extended.
 
@@ -51,21 +49,21 @@ def growing_folder(
     `write_report` is called, while the folder is still held.
     """
     check_storable(folder)
-    with claim(folder, wanted, {*growing, *may_change}, implied) as stored:
+    with claim(folder, wanted, {*growing, *may_change}) as stored:
         marker = folder / UNFINISHED
         before = marker.read_bytes() if marker.exists() else None
         grew = before is not None or any(
             stored.config.get(k) != wanted.config.get(k) for k in growing
         )
         if grew:
-            write_whole(marker, json.dumps(wanted.config))
+            atomic_write(marker, json.dumps(wanted.config))
         try:
             yield stored, grew
         except InputError:  # a run refused, so the corrected command must not be
             if before is None:
                 marker.unlink(missing_ok=True)
             else:
-                write_whole(marker, before)
+                atomic_write(marker, before)
             disown(folder)
             raise
         write_manifest(folder, wanted)

@@ -3,16 +3,20 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from jaxcoevo.aliases import Genome, PyTree, Table, Values
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import EvolutionState, Scorer, initial_state, next_generation
 from jaxcoevo.evolve.champions import choose_fittest, score_afresh, select_champions
+from jaxcoevo.evolve.loop import Algorithm
+
+type Metrics = dict[str, PyTree]  # each is [seeds]
 
 
 class Ending(NamedTuple):
@@ -33,15 +37,15 @@ class Verdict(NamedTuple):
 class Process(Protocol):
     """Generations of some seeds. A state is a pytree of arrays with a field `generation`."""
 
-    def blank(self, seeds: list[int]) -> Any:
+    def blank(self, seeds: list[int]) -> PyTree:
         """A first state's shapes and types, found without computing it."""
 
-    def start(self, seeds: list[int]) -> Any: ...
+    def start(self, seeds: list[int]) -> PyTree: ...
 
-    def advance(self, state: Any) -> tuple[Any, dict[str, Any]]:
+    def advance(self, state: PyTree) -> tuple[PyTree, Metrics]:
         """Return the next state and its generation's metrics, each [seeds]."""
 
-    def finish(self, state: Any) -> Ending: ...
+    def finish(self, state: PyTree) -> Ending: ...
 
     def judge(self, champions: list[str], seeds: list[int]) -> Verdict:
         """Score champions, each a file's text, on episodes that did not choose them."""
@@ -53,24 +57,23 @@ class Job:
 
     domain: str
     label: str
-    config: dict[str, Any]  # all that decides the results: first_seed, seeds, generations and more
+    config: Table  # all that decides the results: first_seed, seeds, generations and more
     process: Process
     tile: int | None = None
-    # The values of keys that an older folder's config lacks.
-    implied: dict[str, Any] = dataclasses.field(default_factory=dict)
-    founder: str | None = None  # the checkpoint that all seeds start from, as a file's text
+    start_file: str | None = None  # the text of the checkpoint that all seeds start from
+    versions: dict[str, str] = dataclasses.field(default_factory=dict)  # of its engine and rules
     may_change: Collection[str] = ()  # keys of the config, besides seeds and generations
     working_bytes: int = 0  # what a generation needs beyond its copies of the state
-    remembered: dict[str, Any] = dataclasses.field(default_factory=dict)  # as in a `Manifest`
+    remembered: Table = dataclasses.field(default_factory=dict)  # as in a `Manifest`
     # Given the stored config, it refuses what only the domain can tell is another job.
-    check_stored: Callable[[Mapping[str, Any]], None] = lambda config: None
+    check_stored: Callable[[Values], None] = lambda config: None
 
     @property
     def seeds(self) -> list[int]:
         first = self.config["first_seed"]
         return list(range(first, first + self.config["seeds"]))
 
-    def zeros(self, seeds: list[int]) -> Any:
+    def zeros(self, seeds: list[int]) -> PyTree:
         """A state of these seeds, to be filled from a checkpoint or by the leader."""
         return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self.process.blank(seeds))
 
@@ -79,18 +82,20 @@ class Job:
 class Evolution:
     """The loop of `jaxcoevo.evolve`, as a `Process`."""
 
-    make_search: Callable[[], tuple[Any, Any]]  # the algorithm and its params; it may compile
+    make_search: Callable[
+        [], tuple[Algorithm, PyTree]
+    ]  # the algorithm and its params; it may compile
     score: Scorer
-    found: Callable[[jax.Array], Any]  # each seed's first population, from seeds [seeds]
-    serialise: Callable[[Any, int], str]  # a champion and its seed, as a file's text
-    parse: Callable[[str], Any]  # and back
+    initial_population: Callable[[jax.Array], Genome]  # [seeds, members], from seeds [seeds]
+    serialise: Callable[[Genome, int], str]  # a champion and its seed, as a file's text
+    parse: Callable[[str], Genome]  # and back
     champion_rounds: int = 0
     fresh_sets: int = 1  # the least sets of episodes on which champions are compared and scored
-    measure: Callable[[EvolutionState], dict[str, Any]] = lambda state: {}  # more metrics
+    measure: Callable[[EvolutionState], Metrics] = lambda state: {}  # more metrics
     tabulate: Callable[[EvolutionState], dict[str, pd.DataFrame]] = lambda state: {}
 
     @functools.cached_property
-    def search(self) -> tuple[Any, Any]:
+    def search(self) -> tuple[Algorithm, PyTree]:
         return self.make_search()
 
     def blank(self, seeds: list[int]) -> EvolutionState:
@@ -99,7 +104,7 @@ class Evolution:
     def start(self, seeds: list[int]) -> EvolutionState:
         return self._first(self.search, seeds)
 
-    def advance(self, state: EvolutionState) -> tuple[EvolutionState, dict[str, Any]]:
+    def advance(self, state: EvolutionState) -> tuple[EvolutionState, Metrics]:
         state, metrics = next_generation(*self.search, self.score, state)
         return state, jax.device_get(metrics) | self.measure(state)
 
@@ -120,6 +125,6 @@ class Evolution:
         fitness, error = jax.device_get(scored)
         return Verdict(fitness, error, choose_fittest(self.score, genomes, members, rounds))
 
-    def _first(self, search: tuple[Any, Any], seeds: list[int]) -> EvolutionState:
+    def _first(self, search: tuple[Algorithm, PyTree], seeds: list[int]) -> EvolutionState:
         array = jnp.array(seeds, jnp.int32)
-        return initial_state(*search, array, self.found(array))
+        return initial_state(*search, array, self.initial_population(array))

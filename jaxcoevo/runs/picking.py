@@ -6,16 +6,16 @@ chosen from its newest checkpoints, and those of formats 1 and 2 are compared wh
 
 import dataclasses
 import functools
-import importlib
 import logging
 from pathlib import Path
-from typing import Any
 
+from jaxcoevo.domains import DOMAINS, find_domain
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import blame, read_text
-from jaxcoevo.runs.cohorts import Cohort, cohorts_of
-from jaxcoevo.runs.folder import read_manifest
-from jaxcoevo.runs.tables import CHAMPIONS, METRICS, champion_path, read_table
+from jaxcoevo.inputs import error_context, read_text
+from jaxcoevo.runs.storage.cohorts import Cohort, cohorts_of
+from jaxcoevo.runs.storage.folder import read_manifest
+from jaxcoevo.runs.storage.tables import CHAMPIONS, METRICS, champion_path, read_table
+lazy from jaxcoevo.runs.job import Job
 
 _LAST_GENERATIONS = 10
 
@@ -71,7 +71,7 @@ def _champions(folder: Path) -> _Champions:
 
 
 @functools.lru_cache(8)
-def _as_of(folder: Path, stamps: Any) -> _Champions:
+def _as_of(folder: Path, stamps: object) -> _Champions:
     """What has been played is kept until the folder changes."""
     return _Champions(folder)
 
@@ -84,7 +84,7 @@ class _Champions:
         self._unwritten: dict[int, Cohort] = {}
         self._chosen: dict[int, Pick] = {}
         for cohort in cohorts:
-            newest = cohort.checkpoints.newest
+            newest = cohort.states.newest
             for seed in cohort.seeds:
                 if written.get(seed, -1) >= newest:
                     self._written[seed] = written[seed]
@@ -96,7 +96,7 @@ class _Champions:
 
     def of(self, seed: int) -> Pick:
         if seed in self._written:
-            with blame(path := champion_path(self._folder, seed)):
+            with error_context(path := champion_path(self._folder, seed)):
                 return Pick(seed, self._written[seed], read_text(path))
         if seed not in self._unwritten:
             first, last = self.seeds[0], self.seeds[-1]
@@ -123,21 +123,21 @@ class _Champions:
         return int(last.groupby("seed").mean_fitness.mean()[self.seeds].idxmax())
 
     @functools.cached_property
-    def _job(self) -> Any:
+    def _job(self) -> Job | None:
         """The run's `Job`, or None if it was made with objects that no file holds."""
-        domain = importlib.import_module(f"jaxcoevo.{self._manifest.domain}")
-        return domain.stored_job(self._folder)
+        name = self._manifest.domain
+        return find_domain(name).stored_job(self._folder) if name in DOMAINS else None
 
     def _choose(self, cohort: Cohort) -> None:
-        checkpoints = cohort.checkpoints
+        states = cohort.states
         if self._job is None:
             raise InputError(
-                f"{self._folder}: generation {checkpoints.newest} has no champions yet; pass your "
-                f"own objects to evolve again, with generations={checkpoints.newest}"
+                f"{self._folder}: generation {states.newest} has no champions yet; pass your "
+                f"own objects to evolve again, with generations={states.newest}"
             )
         blank = self._job.zeros(cohort.seeds)
-        states = (checkpoints.read(each, blank) for each in reversed(checkpoints.generations))
-        if (state := next((each for each in states if each is not None), None)) is None:
-            raise InputError(f"{checkpoints.folder}: its checkpoints are damaged")
+        read = (states.read(each, blank) for each in reversed(states.generations))
+        if (state := next((each for each in read if each is not None), None)) is None:
+            raise InputError(f"{states.folder}: its checkpoints are damaged")
         for seed, text in zip(cohort.seeds, self._job.process.finish(state).champions, strict=True):
             self._chosen[seed] = Pick(seed, int(state.generation), text)

@@ -2,16 +2,17 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tqdm.auto import tqdm
+lazy import pandas as pd
 
-from jaxcoevo.runs.devices import describe_devices
+from jaxcoevo.runs.hardware.devices import describe_devices
 
 _LOG_INTERVAL = 15.0  # seconds between updates when standard error is a file
 
 # Gets each generation's rows of metrics.csv, as a frame with the run's folder in a column `run`.
-Callback = Callable[[Any], Any]
+type Callback = Callable[[pd.DataFrame], object]
 
 
 class Watch(NamedTuple):
@@ -21,7 +22,7 @@ class Watch(NamedTuple):
     callback: Callback | None = None
 
 
-def progress_bar(label: str, total: int, unit: str, shown: bool, done: int = 0) -> Any:
+def progress_bar(label: str, total: int, unit: str, shown: bool, done: int = 0) -> tqdm:
     """Return a `tqdm` bar, which is a context manager. It names the devices."""
     interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
     return tqdm(

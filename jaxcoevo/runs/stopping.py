@@ -24,7 +24,7 @@ class Stop:
         self._number: int | None = None
         self._held = False
 
-    def __call__(self, number: int, frame: Any) -> None:
+    def __call__(self, number: int, frame: object) -> None:
         self._number = number
         if not self._held:
             self.check()

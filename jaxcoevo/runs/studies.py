@@ -1,46 +1,43 @@
 """A study in any domain: a folder of runs, and the page that compares them."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import pandas as pd
 
+from jaxcoevo.aliases import Table, Values
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import Settings, blame_config, merge_changes, parse, read_config_file, set_in
+from jaxcoevo.inputs import config_context, parse
 from jaxcoevo.report.page import Page
-from jaxcoevo.runs.folder import (
-    REPORT,
-    Manifest,
-    read_manifest,
-)
 from jaxcoevo.runs.growing import growing_folder, stored_manifest
-from jaxcoevo.runs.merging import merged_table
-from jaxcoevo.runs.pages import write_page
-from jaxcoevo.runs.unread import Unread, refuse_unread
+from jaxcoevo.runs.settings.config import Config
+from jaxcoevo.runs.settings.unread import Unread, refuse_unread
+from jaxcoevo.runs.storage.folder import REPORT, Manifest, read_manifest
+from jaxcoevo.runs.storage.merging import merged_table
+from jaxcoevo.runs.storage.pages import write_page
 
 _GROWING = {"seeds", "generations", "methods"}
 
 
-def read_study[T: Settings](
+def read_study[T: Config](
     kind: type[T],
     folder: Path,
     domain: str,
     path: str | Path | None,
-    overrides: Mapping[str, Any],
+    overrides: Values,
     unread: Callable[[T], Unread],
 ) -> tuple[T, Unread]:
     """Check a companion's settings: `overrides` over the file `path`, over those of `folder`.
 
     Also return the keys that the folder's study has not read so far, which may still change.
     """
-    given, stored = merge_changes(read_config_file(path), set_in(overrides)), {}
+    given, stored = kind.read(path, overrides), {}
     if manifest := stored_manifest(folder, domain, "study"):
         stored = manifest.config
-    with blame_config(path, overrides):
-        chosen = parse(kind, merge_changes(stored, given))
+    with config_context(path, overrides):
+        chosen = parse(kind, kind.merge(stored, given))
         refuse_unread(given, [unread(chosen)], stored)
     return chosen, unread(parse(kind, read_manifest(folder).config)) if stored else {}
 
@@ -49,9 +46,8 @@ def read_study[T: Settings](
 def study_folder(
     folder: Path,
     domain: str,
-    config: dict[str, Any],
+    config: Table,
     page: Callable[[Sequence[Path]], Page],
-    implied: Mapping[str, Any] | None = None,
     fixed: Collection[str] = (),
     may_change: Collection[str] = (),
 ) -> Iterator[bool]:
@@ -66,7 +62,7 @@ def study_folder(
     def report() -> None:
         write_page(folder / REPORT, page([folder]))
 
-    with growing_folder(folder, wanted, growing, report, may_change, implied) as (stored, grew):
+    with growing_folder(folder, wanted, growing, report, may_change) as (stored, grew):
         dropped = {*stored.config.get("methods", ())} - {*config.get("methods", ())}
         if dropped and (folder / REPORT).exists():
             raise InputError(

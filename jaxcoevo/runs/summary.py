@@ -9,9 +9,9 @@ import pandas as pd
 from jaxcoevo.inputs import flatten
 from jaxcoevo.report.figures import learning_curves
 from jaxcoevo.report.page import Page, Section
-from jaxcoevo.runs.folder import Manifest
-from jaxcoevo.runs.merging import group_folders, merged_manifest, merged_table
-from jaxcoevo.runs.tables import METRICS
+from jaxcoevo.runs.storage.folder import Manifest
+from jaxcoevo.runs.storage.merging import group_folders, merged_manifest, merged_table
+from jaxcoevo.runs.storage.tables import METRICS
 
 CURVES_METHOD = "Lines are medians over seeds, and bands cover the middle 90% of seeds."
 

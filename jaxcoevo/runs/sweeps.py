@@ -1,39 +1,152 @@
-"""A grid of settings in any domain: its points, and its table of results."""
+"""Make a run at every point of a grid of settings, in any domain."""
 
-import itertools
-import math
-from collections.abc import Collection, Mapping
-from typing import Any
+import contextlib
+import dataclasses
+import io
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
+import jax
+import pandas as pd
+from matplotlib.figure import Figure
+
+from jaxcoevo.aliases import Table, Values
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import flatten, suggest
+from jaxcoevo.inputs import config_context, error_context, flatten, nested, parse
+from jaxcoevo.paths import as_path
+from jaxcoevo.runs.driver import run_job
+from jaxcoevo.runs.growing import growing_folder, stored_manifest
+from jaxcoevo.runs.hardware import hosts
+from jaxcoevo.runs.planning import Planned, Planner, SweepSeeds, SweepSettings
+from jaxcoevo.runs.progress import Watch
+from jaxcoevo.runs.settings.grids import Point, grid_points, point_name
+from jaxcoevo.runs.settings.unread import refuse_unread
+from jaxcoevo.runs.storage.folder import REPORT, START_FILE, Manifest, atomic_write
+from jaxcoevo.runs.storage.pages import as_png
+from jaxcoevo.runs.storage.tables import read_table, write_table
+from jaxcoevo.runs.sweep_report import SWEEP_PLOT, SWEEP_TABLE, shown_by, sweep_figure, sweep_page
 
-SWEEP_TABLE = "sweep.csv"
-SWEEP_PLOT = "sweep.png"
-MAX_KEYS = 5  # a point's folder is named after them
-MAX_POINTS = 1000
+_GROWING = {"generations", "seeds", "values"}
 
-Point = dict[str, Any]  # a value for each dotted key
-
-
-def grid_points(vary: Any, known: Collection[str]) -> list[Point]:
-    """Return every combination of `vary`, which maps `known` keys to lists of values."""
-    axes = dict(flatten(vary)) if isinstance(vary, Mapping) else {}
-    if not axes:
-        raise InputError("nothing to vary; name a setting and its values: --vary KEY VALUE ...")
-    for key, values in axes.items():
-        if key not in known:
-            # People leave out the section, which spelling alone does not find.
-            whole = [each for each in known if each.endswith(f".{key.lower()}")]
-            raise InputError(f"cannot vary {key!r}; {suggest((whole or [key])[0], known)}")
-        values = axes[key] = values.tolist() if hasattr(values, "tolist") else values
-        if not isinstance(values, list | tuple | range) or not values:
-            raise InputError(f"vary.{key}: should be a list of values (got {values!r:.60})")
-    if len(axes) > MAX_KEYS or math.prod(map(len, axes.values())) > MAX_POINTS:
-        raise InputError(f"a sweep has at most {MAX_KEYS} settings and {MAX_POINTS:,} points")
-    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+type _Points = list[tuple[Point, Planned]]
 
 
-def point_name(point: Point) -> str:
-    """The name of a point's run folder. Its values have been checked."""
-    return ",".join(f"{key.removeprefix('rules.')}={value}" for key, value in point.items()).lower()
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """A finished sweep."""
+
+    folder: Path
+    table: pd.DataFrame  # a row for each point and seed, and for each budget of any tests
+    varied: list[str]  # the columns that name a point
+    episodes: int  # that each champion was tested on, or 0
+
+    @property
+    def figure(self) -> Figure:
+        return sweep_figure(self.table, self.varied, self.episodes)
+
+
+def sweep_in(
+    planner: Planner, out: str | Path, config: str | Path | None, keywords: Values, watch: Watch
+) -> Sweep:
+    """Evolve every seed at every combination of `vary`, in the folder `out`, or resume there."""
+    if jax.process_count() > 1 and not planner.distributes:
+        raise InputError(f"a {planner.domain} sweep runs in one process; use a job array")
+    folder, given = as_path(out), planner.config.read(config, keywords)
+    stored = stored_manifest(folder, planner.domain, "sweep")
+    varied_here = vary if isinstance(vary := keywords.get("vary"), Mapping) else {}
+    with config_context(config, {**keywords, **dict(flatten(varied_here))}):
+        values = _over(planner, stored, folder, given) if stored else vars(SweepSeeds()) | given
+        keys = planner.sweep_settings.model_fields
+        chosen = parse(planner.sweep_settings, {k: values.pop(k) for k in keys if k in values})
+        points = plan_points(planner, values, chosen.vary, folder)
+        _refuse_unread({k: v for k, v in given.items() if k not in keys}, points, stored)
+    testers = [planner.tester(plan, chosen) for _, plan in points]
+    wanted, leads, tables = _manifest(planner, points, chosen), hosts.is_leader(), []
+    with _holding(planner, points[0][1], folder, wanted) if leads else contextlib.nullcontext():
+        for number, ((point, plan), test) in enumerate(zip(points, testers, strict=True), start=1):
+            job = plan.job(f"{number}/{len(points)} Evolving")
+            run = run_job(job, folder / point_name(point), watch)
+            if leads:
+                tables.append(pd.DataFrame(point | dict(test(run))))
+        if leads:
+            write_table(folder / SWEEP_TABLE, pd.concat(tables))
+    text = hosts.text_from_leader((folder / SWEEP_TABLE).read_text("utf-8") if leads else "")
+    return Sweep(folder, pd.read_csv(io.StringIO(text)), *shown_by(wanted.config))
+
+
+def plan_points(
+    planner: Planner, values: Table, vary: object, folder: Path | None = None
+) -> _Points:
+    """Check every point before any is run. Their values come back as the runs record them."""
+    planned: dict[str, tuple[Point, Planned]] = {}
+    for given in grid_points(vary, planner.variable_keys()):
+        plan = planner.plan(settings := planner.config.merge(values, nested(given)))
+        recorded = dict(flatten(plan.record()))
+        point = {key: recorded[key] for key in given}
+        if (name := point_name(point)) in planned:
+            raise InputError(f"{name} is in the sweep twice")
+        if folder and (run := stored_manifest(folder / name, planner.domain, "run")):
+            # A point of an older sweep may differ from the others in what its format implied.
+            plan = planner.plan(planner.over_stored(run.config, run.remembered, settings))
+        planned[name] = point, plan
+    return list(planned.values())
+
+
+def _over(planner: Planner, stored: Manifest, folder: Path, given: Table) -> Table:
+    """Lay `given` over a stored sweep's settings."""
+    config, axes = dict(stored.config), _axes(stored)
+    del config["varied"], config["values"]
+    # As its first point has them, since what is varied decides what the others' defaults are.
+    shared = nested({key: values[0] for key, values in axes.items()} | config)
+    with error_context(folder):
+        values = planner.over_stored(shared, stored.remembered, given)
+    vary = given.get("vary", {})
+    values["vary"] = axes | dict(flatten(vary)) if isinstance(vary, Mapping) else vary
+    return planner.with_start(next(folder.glob(f"*/{START_FILE}"), None), values)
+
+
+def _axes(manifest: Manifest) -> Table:
+    return dict(zip(manifest.config["varied"], manifest.config["values"], strict=True))
+
+
+def _refuse_unread(given: Table, points: _Points, stored: Manifest | None) -> None:
+    """A varied key counts as given, unless the folder has varied it all along."""
+    varied = [key for key in points[0][0] if not stored or key not in _axes(stored)]
+    jobs = (plan.unread() for _, plan in points)
+    refuse_unread(given | dict.fromkeys(varied), jobs, stored.config if stored else None)
+
+
+@contextlib.contextmanager
+def _holding(planner: Planner, plan: Planned, folder: Path, wanted: Manifest) -> Iterator[None]:
+    growing = _GROWING | planner.sweep_settings.model_fields.keys()
+
+    def report() -> None:
+        plot = sweep_figure(read_table(folder / SWEEP_TABLE), *shown_by(wanted.config))
+        atomic_write(folder / SWEEP_PLOT, as_png(plot))
+        atomic_write(folder / REPORT, sweep_page([folder]).html())
+
+    free = {*plan.may_change, *planner.per_run}
+    with growing_folder(folder, wanted, growing, report, free) as (stored, _):
+        with error_context(folder):
+            plan.check_stored(nested(stored.config))
+        for key, values in _axes(stored).items() if (folder / SWEEP_TABLE).exists() else ():
+            if dropped := [value for value in values if value not in _axes(wanted)[key]]:
+                raise InputError(
+                    f"{folder}: also holds {key} = {dropped[0]}; name it, or choose a new folder"
+                )
+        yield
+
+
+def _manifest(planner: Planner, points: _Points, chosen: SweepSettings) -> Manifest:
+    """Record what the points share, and the values in which they differ."""
+    varied, records = list(points[0][0]), [dict(flatten(plan.record())) for _, plan in points]
+    shared = {
+        key: value
+        for key, value in records[0].items()
+        if key not in varied and all(record[key] == value for record in records)
+    }
+    values = [list(dict.fromkeys(point[key] for point, _ in points)) for key in varied]
+    config = {"varied": varied, "values": values} | chosen.record() | shared
+    remembered = dict(flatten(points[0][1].remembered))
+    remembered = nested({k: v for k, v in remembered.items() if k in shared or k == "tile"})
+    return Manifest(kind="sweep", domain=planner.domain, config=config, remembered=remembered)

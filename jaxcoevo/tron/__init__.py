@@ -7,8 +7,8 @@ from jaxcoevo.tron.text import ROBOT_510006, from_text, load_program, save_progr
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.tron.animation import replay
-lazy from jaxcoevo.tron.groups import stored_job, study
-lazy from jaxcoevo.tron.report import study_page
+lazy from jaxcoevo.tron.replication.report import study_page
+lazy from jaxcoevo.tron.replication.study import stored_job, study, sweep
 
 __all__ = [
     "ROBOT_510006",
@@ -29,6 +29,7 @@ __all__ = [
     "stored_job",
     "study",
     "study_page",
+    "sweep",
     "to_text",
     "tournament",
 ]

@@ -11,7 +11,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import frames_to, write_animation
 from jaxcoevo.report.figures import COLOURS
-from jaxcoevo.runs.replacing import check_replaceable
+from jaxcoevo.runs.storage.replacing import check_replaceable
 from jaxcoevo.tron.matches import record
 from jaxcoevo.tron.program import Program
 from jaxcoevo.tron.text import ROBOT_510006, from_text, load_program
@@ -31,7 +31,7 @@ def replay(path: str | Path, out: str | Path, champion: int | None = None, episo
 
 def animate(first: Program, second: Program, width: int, path: Path) -> str:
     """Write the game of two programs, in which the first is blue; say how it ended."""
-    ended, course = jax.device_get(record(first, second, width))
+    ended, trajectory = jax.device_get(record(first, second, width))
     last = int(ended.steps)
     result = f"blue {_RESULTS[float(ended.points)]} at step {last:,}"
     figure = Figure(figsize=(4.4, 4.6))
@@ -40,14 +40,16 @@ def animate(first: Program, second: Program, width: int, path: Path) -> str:
     image = axes.imshow(
         np.zeros((width, width)), colours, vmin=0, vmax=2, origin="lower", interpolation="nearest"
     )
-    heads = axes.scatter(course[0, :, 0], course[0, :, 1], s=45, c=COLOURS[:2], edgecolors="black")
+    heads = axes.scatter(
+        trajectory[0, :, 0], trajectory[0, :, 1], s=45, c=COLOURS[:2], edgecolors="black"
+    )
     title = figure.text(0.5, 0.95, "", ha="center", fontsize=10)
 
     def draw(step: int) -> None:
-        board, (x, y) = np.zeros((width, width)), course[: min(step + 1, last)].T
+        board, (x, y) = np.zeros((width, width)), trajectory[: min(step + 1, last)].T
         board[y, x] = [[1], [2]]
         image.set_data(board)
-        heads.set_offsets(course[step])
+        heads.set_offsets(trajectory[step])
         title.set_text(result.capitalize() if step == last else f"Step {step:,}")
 
     write_animation(path, figure, draw, frames_to(last, min(last + 1, _FRAMES)))

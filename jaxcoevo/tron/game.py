@@ -13,9 +13,10 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays import select
-from jaxcoevo.arrays.lanes import stored
+from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.arrays.scalars import after, read, write
 
+VERSION = 1  # of these rules; it rises whenever their numbers change
 STEPS_PER_DECISION = 3
 
 
@@ -74,7 +75,7 @@ def observe(game: Game, rider: int, earlier: Any = 0) -> Array:
     distance = earlier
     for direction in range(8):
         line, place = lines[direction % 4]
-        distance = stored(_cast(game, after(distance, line), place, forwards=direction < 4))
+        distance = materialise(_cast(game, after(distance, line), place, forwards=direction < 4))
         sensors = write(sensors, (direction - 2 * own.heading) & 7, read(readings, distance))
     return sensors
 
@@ -90,7 +91,7 @@ def step(game: Game, turns: Any) -> Game:
         x = _wrapped(rider.x + (heading == 1) - (heading == 3), game.width)
         y = _wrapped(rider.y + (heading == 0) - (heading == 2), game.width)
         looked_at = after(moved[0].crashed, x) if moved else x
-        moved.append(Rider(x, y, heading, stored(game.is_taken(looked_at, y))))
+        moved.append(Rider(x, y, heading, materialise(game.is_taken(looked_at, y))))
     head_on = (moved[0].x == moved[1].x) & (moved[0].y == moved[1].y)
     riders = select(
         game.over, game.riders, tuple(r.replace(crashed=r.crashed | head_on) for r in moved)

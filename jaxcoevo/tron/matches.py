@@ -1,4 +1,4 @@
-"""Whole games between programs: one with its course, or tables of them."""
+"""Whole games between programs: one with its trajectory, or tables of them."""
 
 import functools
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxcoevo.arrays import take
 from jaxcoevo.evolve import Scores, Trial
-from jaxcoevo.runs.hosts import map_tiles_over_hosts
+from jaxcoevo.runs.hardware.hosts import map_tiles_over_hosts
 from jaxcoevo.tron import game
 from jaxcoevo.tron.game import STEPS_PER_DECISION, Game
 from jaxcoevo.tron.machine import STACK, Code, compile_program, run
@@ -30,19 +30,19 @@ def play(first: Program, second: Program, width: int) -> Game:
 def record(first: Program, second: Program, width: int) -> tuple[Game, Array]:
     """Play one game. Return its end, and each rider's x and y after each step, [steps, 2, 2].
 
-    The course has room for the longest possible game, and is 0 past this one's `steps`.
+    The trajectory has room for the longest possible game, and is 0 past this one's `steps`.
     """
     codes = compile_program(first), compile_program(second)
 
     def advance(carry: tuple[Game, Array]) -> tuple[Game, Array]:
-        now, course = carry
+        now, trajectory = carry
         turns, _ = _decide(codes, now, jnp.zeros(STACK, jnp.float32))
         now = game.step(now, jnp.stack(turns) * (now.steps % STEPS_PER_DECISION == 0))
-        return now, course.at[now.steps].set(_places(now))
+        return now, trajectory.at[now.steps].set(_places(now))
 
     start = game.reset(width)
-    course = jnp.zeros((width * width // 2 + 2, 2, 2), jnp.int32).at[0].set(_places(start))
-    return jax.lax.while_loop(lambda carry: ~carry[0].over, advance, (start, course))
+    trajectory = jnp.zeros((width * width // 2 + 2, 2, 2), jnp.int32).at[0].set(_places(start))
+    return jax.lax.while_loop(lambda carry: ~carry[0].over, advance, (start, trajectory))
 
 
 def _places(now: Game) -> Array:

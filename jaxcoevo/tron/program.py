@@ -91,14 +91,14 @@ def random_programs(key: Array, count: int) -> Program:
 
 
 def _draw_programs(count: int, seed: Array) -> Program:
-    dice = np.random.RandomState(np.asarray(seed))  # NumPy never changes this one's stream
+    rng = np.random.RandomState(np.asarray(seed))  # NumPy never changes this one's stream
 
     def grow(depth: int, full: bool, room: list[int]) -> Tree:
         room[0] -= 1
         ops = _TERMINALS if depth == 0 or room[0] < 0 else _FUNCTIONS if full else range(len(ARITY))
-        op = ops[int(dice.random_sample() * len(ops))]
+        op = ops[int(rng.random_sample() * len(ops))]
         if op == Op.CONSTANT:
-            return op, dice.random_sample()
+            return op, rng.random_sample()
         return op, *(grow(depth - 1, full, room) for _ in range(ARITY[op]))
 
     def draw(index: int) -> Program:

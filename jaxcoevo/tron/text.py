@@ -2,17 +2,18 @@
 
 import ast
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Count, Settings, parse
 from jaxcoevo.paths import as_path
 from jaxcoevo.runs.champions import champion_text, read_champion
-from jaxcoevo.runs.folder import write_whole
-from jaxcoevo.runs.replacing import check_outside_run
+from jaxcoevo.runs.storage.folder import atomic_write
+from jaxcoevo.runs.storage.replacing import check_outside_run
 from jaxcoevo.tron.program import MAX_TOKENS, SENSORS, Op, Program, Tree, from_tree, to_tree
 
 PUBLISHED_WIDTH = 256
@@ -94,13 +95,13 @@ def save_program(program: Program, path: str | Path, width: int = PUBLISHED_WIDT
     check_outside_run(path := as_path(path))
     if path.exists():
         load_program(path)
-    write_whole(path, program_text(program, width))
+    atomic_write(path, program_text(program, width))
 
 
 def load_program(path: str | Path, seed: int | None = None) -> tuple[Program, int]:
     """Read a program and its arena's width from its file, or from a run: its champion."""
 
-    def build(values: dict[str, Any]) -> tuple[Program, int]:
+    def build(values: Table) -> tuple[Program, int]:
         file = parse(_ProgramFile, values)
         return from_text(file.program), file.width
 

@@ -1,15 +1,19 @@
 """The paper's analyses and their controls. Each takes `analyse`'s arguments, for one `Finding`."""
 
-from jaxcoevo.forage.analysis.ablations import signal_ablations
-from jaxcoevo.forage.analysis.asymmetry import weight_asymmetry
 from jaxcoevo.forage.analysis.base import Finding
-from jaxcoevo.forage.analysis.budget import success_by_budget
-from jaxcoevo.forage.analysis.controls import role_controls
-from jaxcoevo.forage.analysis.dynamics import controller_dynamics, fixed_points
-from jaxcoevo.forage.analysis.running import analyse
-from jaxcoevo.forage.analysis.signalling import cue_influence, net_approach, stall_release
-from jaxcoevo.forage.analysis.transfer import transfer_matrix
-from jaxcoevo.forage.analysis.turning import turn_bias
+from jaxcoevo.forage.analysis.dynamics import fixed_points
+from jaxcoevo.forage.analysis.running import alone, analyse
+
+stall_release = alone("release")
+signal_ablations = alone("ablations")
+net_approach = alone("approach")
+cue_influence = alone("cue")
+weight_asymmetry = alone("asymmetry")
+transfer_matrix = alone("transfer")
+success_by_budget = alone("budget")
+role_controls = alone("controls")
+turn_bias = alone("turning")
+controller_dynamics = alone("dynamics")
 
 __all__ = [
     "Finding",

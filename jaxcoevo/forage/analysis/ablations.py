@@ -1,16 +1,16 @@
 """Take one part of the signal or of the instincts away, and see what success loses."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, success
 from jaxcoevo.report.effects import Effects
 
 _INTACT = "Success with everything on, %"
-_ABLATIONS: dict[str, dict[str, Any]] = {
+_ABLATIONS: dict[str, Table] = {
     "Muted": {"senses": {"muted": True}},
     "Shuffled": {"senses": {"shuffled": True}},
     "Angle only": {"senses": {"hear_strength": False}},

@@ -9,7 +9,7 @@ from scipy import stats
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading
 from jaxcoevo.forage.analysis.bench import Bench
-from jaxcoevo.forage.controller import Action
+from jaxcoevo.forage.robot import Action
 from jaxcoevo.forage.scoring import READ_OUTS
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.figures import legend_above, panels

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,13 +57,6 @@ class Finding:
 
 @dataclasses.dataclass(frozen=True)
 class Analysis:
-    """Call it with `analyse`'s arguments, to get its `Finding`."""
-
     name: str
     measure: Callable[[Bench], Iterable[Reading]]
     conclude: Callable[[pd.DataFrame], Finding]  # from the readings of every pair
-
-    def __call__(self, sources: Any, **settings: Any) -> Finding:
-        from jaxcoevo.forage.analysis.running import analyse  # which imports every analysis
-
-        return analyse(sources, only=[self.name], **settings)[self.name]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, success
-from jaxcoevo.forage.worlds.robot import STEPS_PER_DECISION
+from jaxcoevo.forage.robot import ROBOT
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.figures import legend_above, panels
 from jaxcoevo.report.statistics import NOT_ENOUGH
@@ -29,7 +29,7 @@ def _measure(bench: Bench) -> Iterator[Reading]:
     played, longest = bench.play(reach=reach), reach * budget
     for steps in sorted({max(1, budget // 3), budget, min(4, reach) * budget, longest}):
         for robot, name in enumerate("AB"):
-            unit = "moves" if bench.world == "grid" else "steps"
+            unit = "moves" if bench.on_grid else "steps"
             yield reading(f"{name} by {steps:,} {unit}", success(played, robot, steps))
     yield reading(_LATE_GAIN, success(played) - success(played, steps=longest // 2))
     halvings = np.arange(np.log2(32 * reach) * _POINTS_PER_DOUBLING) / _POINTS_PER_DOUBLING
@@ -48,7 +48,7 @@ def _conclude(readings: pd.DataFrame) -> Finding:
         effects.draw_curves(panel, robot)
         for steps in (2000, 6000):
             published = float(_PAPER[f"{robot} by {steps:,} steps"])
-            panel.plot(steps / STEPS_PER_DECISION, published, "x", color="black")
+            panel.plot(steps / ROBOT.steps_per_decision, published, "x", color="black")
         panel.set(xscale="log", ylim=(0, 100), title=f"Robot {robot}")
         panel.set(xlabel="Budget in decisions (15 steps, or one move)")
     axes[0, 0].set(ylabel="Success (%)")

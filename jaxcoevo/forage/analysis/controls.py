@@ -6,7 +6,7 @@ import pandas as pd
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, release_gap, success, time_stalled
-from jaxcoevo.forage.analysis.probe import Noted
+from jaxcoevo.forage.analysis.probe import ProbeOutcome
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.statistics import Measure
 
@@ -15,7 +15,7 @@ _ORDER, _ORDER_LEAD = "Reversed order: change in success", "Reversed order: chan
 _PAPER = {"As evolved: B's lead": "+20.0", _ORDER: "none", _ORDER_LEAD: "none"}
 
 
-def _lead(played: Noted) -> Measure:
+def _lead(played: ProbeOutcome) -> Measure:
     return success(played, 1) - success(played, 0)
 
 

@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench
-from jaxcoevo.forage.controller import Pair
+from jaxcoevo.forage.controllers import Pair
 from jaxcoevo.forage.episode import Task
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.figures import COLOURS, legend_above, panels, plain
 from jaxcoevo.report.statistics import POSITIVE, Measure, percent, ratio
+from jaxcoevo.robots.controllers import Weights
 
 RECORDED_EPISODES = 32
 
@@ -36,9 +37,9 @@ def fixed_points(
     Return the memories, whether each is such a point, and the update's Jacobian there.
     """
 
-    def search(brain: Any, memory: Array, inputs: Array) -> tuple[Array, Array, Array]:
+    def search(brain: Weights, memory: Array, inputs: Array) -> tuple[Array, Array, Array]:
         def update(memory: Array) -> Array:
-            return task.think_alone(brain, memory, inputs)[0]
+            return task.team.outputs(brain, memory, inputs)[0]
 
         def improve(_: int, memory: Array) -> Array:
             eye = jnp.eye(len(memory), dtype=memory.dtype)
@@ -58,18 +59,20 @@ def fixed_points(
 
 def _measure(bench: Bench) -> Iterator[Reading]:
     tests = bench.tests()
-    course = tests.record(min(RECORDED_EPISODES, tests.episodes))
+    trajectory = tests.record(min(RECORDED_EPISODES, tests.episodes))
     # Decision k + 1 begins with the memory, inputs and stall flag that decision k left.
-    ended = (1 + np.arange(course.action.shape[1])) * tests.task.world.steps_per_decision
-    searching = ended[:, None] < course.outcome.searching_steps[:, None]
-    eligible = np.stack([searching & ~course.stalled, searching & course.stalled], axis=1)
+    ended = (1 + np.arange(trajectory.action.shape[1])) * tests.task.world.steps_per_decision
+    searching = ended[:, None] < trajectory.outcome.searching_steps[:, None]
+    eligible = np.stack(
+        [searching & ~trajectory.marks["stalled"], searching & trajectory.marks["stalled"]], axis=1
+    )
     chances = np.random.default_rng(bench.seed).random(eligible.shape)
     picks = np.argsort(-chances * eligible, axis=2)[
         :, :, :_SAMPLES
     ]  # [episodes, stalled, samples, 2]
     real = np.take_along_axis(eligible, picks, axis=2)
     at = np.arange(len(picks))[:, None, None, None], picks, np.arange(2)
-    memory, inputs = course.memory[at], course.inputs[:, 1:][at]
+    memory, inputs = trajectory.memory[at], trajectory.inputs[:, 1:][at]
 
     flat = (each.reshape(-1, 2, each.shape[-1]).swapaxes(0, 1) for each in (memory, inputs))
     point, found, slope = (

@@ -6,22 +6,24 @@ other. No state is copied, so this works in every world.
 """
 
 import enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import select
 from jaxcoevo.arrays.lanes import episodes_last
-from jaxcoevo.forage.controller import INPUTS, SIGNAL, Action, is_turn
+from jaxcoevo.forage.controllers import PairTeam
 from jaxcoevo.forage.episode import Episode, Outcome, Task
-from jaxcoevo.forage.fitness import closing
-from jaxcoevo.forage.geometry import partner
+from jaxcoevo.forage.fitness import Fitness, closing
+from jaxcoevo.forage.robot import INPUTS, ROBOTS, SIGNAL, Action, is_turn, partner
 from jaxcoevo.forage.rules import SenseRules
 from jaxcoevo.forage.senses import hear
-from jaxcoevo.forage.worlds.base import random_words
+from jaxcoevo.robots.controllers import Weights
+from jaxcoevo.robots.engines.base import random_words
 
 FORK_DECISIONS = 16  # how long a fork lasts: a second in physics
 
@@ -39,7 +41,7 @@ class Notes(NamedTuple):
     """Counts of decisions before arrival. The robot is the last axis of each."""
 
     cued: Array  # [stalled, 2]: with a signal in the inputs
-    swayed: Array  # those in which the network, without it, would have chosen otherwise
+    action_changed: Array  # those in which the network, without it, would have chosen otherwise
     left: Array  # [2]
     right: Array
     turn_runs: Array  # [2], unbroken runs of one turn
@@ -57,70 +59,87 @@ class Fork(NamedTuple):
     approach: Array
 
 
-class Noted(Outcome):
+class ProbeOutcome(Outcome):
     """An outcome with a probe's notes."""
 
     notes: Notes
     fork: Fork
 
 
+class _ProbeTeam(PairTeam):
+    """Its action is the choice, and what that would have been without the signal."""
+
+    def act(
+        self, brain: Weights, memory: Array, inputs: Array
+    ) -> tuple[Array, tuple[Array, Array]]:
+        _, if_deaf = super().act(brain, memory, inputs * (jnp.arange(INPUTS) != SIGNAL))
+        memory, choice = super().act(brain, memory, inputs)
+        return memory, (choice, if_deaf)
+
+
 class Probe(Task):
-    """Its outcomes are `Noted`. Until it forks, an episode is the plain task's."""
+    """Its outcomes are `ProbeOutcome`s. Until it forks, an episode is the plain task's."""
 
     fork_when: int = 0  # a `ForkWhen`
     cue_on: bool = False
 
-    def think_alone(self, brain: Any, memory: Array, inputs: Array) -> tuple[Array, Any]:
-        _, if_deaf = super().think_alone(brain, memory, inputs * (jnp.arange(INPUTS) != SIGNAL))
-        memory, choice = super().think_alone(brain, memory, inputs)
-        return memory, (choice, if_deaf)
+    @property
+    def team(self) -> PairTeam:
+        return _ProbeTeam(**vars(super().team))
 
     def reset(self, *args: Any, **options: Any) -> Episode:
         episode = super().reset(*args, **options)
         no, none, zero = (jnp.zeros(2, kind) for kind in (bool, jnp.int32, jnp.float32))
         split, table = jnp.stack([none] * 2), jnp.zeros((2, 2, 2), jnp.int32)
         notes = Notes(split, split, none, none, none, table, jnp.float32(table))
-        noted = Noted(**vars(episode.outcome), notes=notes, fork=Fork(no, none, no, no, zero))
-        return episode.replace(outcome=noted)
+        fork = Fork(no, none, no, no, zero)
+        return episode.replace(
+            outcome=ProbeOutcome(**vars(episode.outcome), notes=notes, fork=fork)
+        )
 
-    def step(self, episode: Episode, choice: Any) -> Episode:
-        new, setting = super().step(episode, choice[0]), episode.setting
-        words = random_words(jax.random.fold_in(setting.key, _FORK_DRAWS + episode.decisions))
+    def advance(self, episode: Episode, choice: PyTree) -> tuple[Episode, Fitness]:
+        (new, earned), setting = super().advance(episode, choice[0]), episode.setting
+        key = jax.random.fold_in(setting.key, _FORK_DRAWS + episode.decisions)
         last_start = setting.budget - FORK_DECISIONS * self.world.steps_per_decision
-        plan = _Plan(self.rules.senses, self.fork_when, self.cue_on, last_start, words)
+        plan = _Plan(
+            self.rules.senses, self.fork_when, self.cue_on, last_start, random_words(key, ROBOTS)
+        )
         old, now = (
             each.replace(setting=setting.replace(key=None), bodies=None) for each in (episode, new)
         )
         notes, fork, inputs, done = _observe(plan, old, now, choice[0] != choice[1])
         outcome = new.outcome.replace(notes=notes, fork=fork)
-        return new.replace(outcome=outcome, inputs=inputs, done=done)
+        return new.replace(outcome=outcome, inputs=inputs, done=done), earned
 
 
 class _Plan(struct.PyTreeNode):
     senses: SenseRules
-    when: Any
-    cue_on: Any
+    when: int
+    cue_on: bool
     last_start: Array  # the last step at which a whole fork still fits in the budget
     words: Array  # [2], random
 
 
 @episodes_last
-def _observe(plan: _Plan, old: Any, new: Any, swayed: Array) -> tuple[Notes, Fork, Array, Array]:
-    scene = old.setting.scene
+def _observe(
+    plan: _Plan, old: Episode, new: Episode, action_changed: Array
+) -> tuple[Notes, Fork, Array, Array]:
+    scene, so_far = old.scene, cast(ProbeOutcome, old.outcome)
     progress = scene.food_distance(old.pose) - scene.food_distance(new.pose)
     approach = closing(old.pose, new.pose) - progress
-    notes = jax.tree.map(jnp.add, old.outcome.notes, _note(old, new, swayed, approach))
-    fork = _follow(old.outcome.fork, new.stall.stalled, approach)
+    notes = jax.tree.map(jnp.add, so_far.notes, _note(old, new, action_changed, approach))
+    fork = _follow(so_far.fork, new.stall.stalled, approach)
     fork = fork._replace(robot=fork.robot | _begins(plan, fork, new))
 
-    cue = plan.cue_on * hear(plan.senses, new.pose, (plan.words & 0xFFFF) * 2.0**-16)
+    chance, silent = (plan.words & 0xFFFF) * 2.0**-16, jnp.zeros_like(fork.robot)
+    cue = hear(plan.senses, new.pose, silent, chance, forced=plan.cue_on)
     forced = fork.robot[:, None] & (jnp.arange(INPUTS) == SIGNAL)[:, None]
     done = new.done | (fork.decisions[0] + fork.decisions[1] >= FORK_DECISIONS)
     after = notes, fork, jnp.where(forced, cue[:, None], new.inputs), done
-    return select(old.done, (old.outcome.notes, old.outcome.fork, old.inputs, old.done), after)
+    return select(old.done, (so_far.notes, so_far.fork, old.inputs, old.done), after)
 
 
-def _note(old: Episode, new: Episode, swayed: Array, approach: Array) -> Notes:
+def _note(old: Episode, new: Episode, action_changed: Array, approach: Array) -> Notes:
     def by(condition: Array, events: Array) -> Array:
         return jnp.stack([events & ~condition, events & condition])
 
@@ -129,7 +148,7 @@ def _note(old: Episode, new: Episode, swayed: Array, approach: Array) -> Notes:
     waited = by(stalled, by(partner(old.action == Action.SIGNAL), searching & ~partner(searching)))
     return Notes(
         cued=by(stalled, cued),
-        swayed=by(stalled, cued & swayed),
+        action_changed=by(stalled, cued & action_changed),
         left=searching & (new.action == Action.LEFT),
         right=searching & (new.action == Action.RIGHT),
         turn_runs=searching & is_turn(new.action) & (new.action != old.action),

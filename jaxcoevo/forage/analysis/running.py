@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Protocol, Unpack
 
 import pandas as pd
 
@@ -10,28 +10,28 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.forage.analysis.ablations import signal_ablations
 from jaxcoevo.forage.analysis.asymmetry import weight_asymmetry
 from jaxcoevo.forage.analysis.base import Finding
-from jaxcoevo.forage.analysis.bench import AnalysisSettings, Bench
+from jaxcoevo.forage.analysis.bench import AnalysisKeys, AnalysisSettings, Bench
 from jaxcoevo.forage.analysis.budget import success_by_budget
 from jaxcoevo.forage.analysis.controls import role_controls
 from jaxcoevo.forage.analysis.dynamics import POINT, controller_dynamics
 from jaxcoevo.forage.analysis.signalling import cue_influence, net_approach, stall_release
-from jaxcoevo.forage.analysis.subjects import Subject, load_subjects
+from jaxcoevo.forage.analysis.subjects import Sources, Subject, load_subjects
 from jaxcoevo.forage.analysis.transfer import transfer_matrix
 from jaxcoevo.forage.analysis.turning import turn_bias
 from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import SHAPES, digest
-from jaxcoevo.forage.evaluation import refuse_unread_in
-from jaxcoevo.forage.worlds import SLOW_WORLDS
-from jaxcoevo.inputs import MAX_INDEX, parse, set_in, suggest
+from jaxcoevo.forage.commands.evaluation import refuse_unread_in
+from jaxcoevo.forage.worlds import traits
+from jaxcoevo.inputs import MAX_INDEX, parse, suggest
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.page import Page
-from jaxcoevo.runs.folder import REPORT, Manifest, claim, read_manifest
 from jaxcoevo.runs.growing import stored_manifest
-from jaxcoevo.runs.pages import write_page
 from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.runs.settings.unread import Unread, refuse_unread, unread_if
+from jaxcoevo.runs.storage.folder import REPORT, Manifest, claim, read_manifest
+from jaxcoevo.runs.storage.pages import write_page
+from jaxcoevo.runs.storage.tables import read_table, write_table
 from jaxcoevo.runs.summary import settings_section
-from jaxcoevo.runs.tables import read_table, write_table
-from jaxcoevo.runs.unread import Unread, refuse_unread, unread_if
 
 ANALYSES = {
     analysis.name: analysis
@@ -62,20 +62,20 @@ _WORDS = dict.fromkeys(["group", "pair", "lineage", "evolved_in"], str)
 
 
 def analyse(
-    sources: Any,
+    sources: Sources,
     only: Sequence[str] | None = None,
     *,
     out: str | Path | None = None,
     exclude: Collection[str] = (),
     progress: bool = False,
-    **settings: Any,
+    **settings: Unpack[AnalysisKeys],
 ) -> dict[str, Finding]:
     """Run the analyses named in `only`, or all of them; with `out`, write their page and files.
 
     `sources` is a checkpoint, a file, a run folder or a folder of files; a list of those, each a
     group; or a mapping from labels to groups. `settings` are those of `AnalysisSettings`.
     """
-    given, held = set_in(settings), {}
+    given, held = AnalysisSettings.read(None, settings), {}
     if out is not None and (stored := stored_manifest(as_path(out), "forage", "analysis")):
         held = {key: stored.config[key] for key in AnalysisSettings.model_fields}
         only = only or stored.config["analyses"]
@@ -118,6 +118,24 @@ def analyse(
         findings = conclude(readings)
         write_page(folder / REPORT, _page(folder, readings, findings))
     return findings
+
+
+class OneAnalysis(Protocol):
+    """`analyse`, for one `Finding`."""
+
+    def __call__(
+        self,
+        sources: Sources,
+        *,
+        out: str | Path | None = None,
+        exclude: Collection[str] = (),
+        progress: bool = False,
+        **settings: Unpack[AnalysisKeys],
+    ) -> Finding: ...
+
+
+def alone(name: str) -> OneAnalysis:
+    return lambda sources, **options: analyse(sources, [name], **options)[name]
 
 
 def take_readings(bench: Bench, names: Collection[str], drawn: bool) -> pd.DataFrame:
@@ -207,7 +225,9 @@ def _names(only: Sequence[str] | None, subjects: list[Subject]) -> list[str]:
 
 def _with_reach(chosen: AnalysisSettings, subjects: list[Subject]) -> AnalysisSettings:
     worlds = {chosen.world or subject.checkpoint.origin.world for subject in subjects}
-    usual = 4 if worlds & {*SLOW_WORLDS} else 64 if len(subjects) <= _FEW else 16
+    usual = (
+        4 if any(traits(world).slow for world in worlds) else 64 if len(subjects) <= _FEW else 16
+    )
     return chosen.model_copy(update={"reach": chosen.reach or usual})
 
 

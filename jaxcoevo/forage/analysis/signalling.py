@@ -1,13 +1,13 @@
 """What the signal does: to a stall, to the approach to the partner, and to a single decision."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, release, release_gap
-from jaxcoevo.forage.analysis.probe import FORK_DECISIONS, Fork, ForkWhen, Noted
+from jaxcoevo.forage.analysis.probe import FORK_DECISIONS, Fork, ForkWhen, ProbeOutcome
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.statistics import Measure, percent, ratio
 
@@ -15,7 +15,7 @@ _AT_ONCE = "Causal: release in the next decision"
 _IN_TIME = f"Causal: release within {FORK_DECISIONS} decisions"
 _CAUSAL, _POOLED = "Causal", "Pooled, as in the paper"
 _PLACEBO, _EXCESS = "Placebo: pooled, with the channel muted", "Pooled less placebo"
-_MUTED: Any = {"senses": {"muted": True}}
+_MUTED: Table = {"senses": {"muted": True}}
 _MM = 1000
 
 
@@ -64,7 +64,7 @@ def _conclude_release(readings: pd.DataFrame) -> Finding:
     return Finding("Stall release", sentences, method, effects, shown, figure)
 
 
-def _approach_gap(played: Noted, stalled: Any = slice(None)) -> Measure:
+def _approach_gap(played: ProbeOutcome, stalled: int | slice = slice(None)) -> Measure:
     metres, decisions = played.notes.approach[:, stalled], played.notes.waited[:, stalled]
     silent, signalled = (ratio(_MM * metres[..., on, :], decisions[..., on, :], 1) for on in (0, 1))
     return signalled - silent
@@ -104,7 +104,7 @@ def _conclude_approach(readings: pd.DataFrame) -> Finding:
 
 def _measure_cue(bench: Bench) -> Iterator[Reading]:
     notes = bench.play().notes
-    parts: dict[str, Any] = {
+    parts: Table = {
         "Both robots": ...,
         "A": (..., 0),
         "B": (..., 1),
@@ -112,7 +112,7 @@ def _measure_cue(bench: Bench) -> Iterator[Reading]:
         "While stalled": (slice(None), 1),
     }
     for name, part in parts.items():
-        yield reading(name, percent(notes.swayed[part], notes.cued[part]))
+        yield reading(name, percent(notes.action_changed[part], notes.cued[part]))
 
 
 def _conclude_cue(readings: pd.DataFrame) -> Finding:

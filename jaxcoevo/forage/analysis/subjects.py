@@ -1,9 +1,8 @@
 """The pairs that an analysis looks at, in groups, and which of them are independent."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,13 +19,16 @@ from jaxcoevo.forage.checkpoint import (
 from jaxcoevo.forage.scoring import READ_OUTS
 from jaxcoevo.inputs import suggest
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.folder import is_output, read_manifest
-from jaxcoevo.runs.merging import group_folders
 from jaxcoevo.runs.picking import all_champions
-from jaxcoevo.runs.tables import METRICS, read_table
+from jaxcoevo.runs.storage.folder import is_output, read_manifest
+from jaxcoevo.runs.storage.merging import group_folders
+from jaxcoevo.runs.storage.tables import METRICS, read_table
 
 # Unrelated read-outs correlate at 0 ± 0.06, and the authors' fine-tuned ones at 0.77 or more.
 _KINSHIP = 0.5
+
+type Source = Checkpoint | str | Path
+type Sources = Source | Iterable[Source] | Mapping[str, Source | Iterable[Source]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Subject:
     lineage: str = ""
 
 
-def load_subjects(sources: Any, exclude: Collection[str] = ()) -> list[Subject]:
+def load_subjects(sources: Sources, exclude: Collection[str] = ()) -> list[Subject]:
     """Load checkpoints, files, run folders or folders of files: one, a list, or lists by label.
 
     In a list each is a group, but for the folders of a job array, which are merged.
@@ -64,7 +66,7 @@ def load_subjects(sources: Any, exclude: Collection[str] = ()) -> list[Subject]:
     ]
 
 
-def _listed(sources: Any) -> list[Any]:
+def _listed(sources: Source | Iterable[Source]) -> list[Source]:
     listed = [sources] if isinstance(sources, str | Path | Checkpoint) else sources
     return [
         each if isinstance(each, Checkpoint) or each in SHIPPED else as_path(each)
@@ -72,17 +74,17 @@ def _listed(sources: Any) -> list[Any]:
     ]
 
 
-def _labelled(sources: list[Any]) -> dict[str, list[Any]]:
+def _labelled(sources: list[Source]) -> dict[str, list[Source]]:
     runs = [Path(s) for s in sources if not isinstance(s, Checkpoint) and _is_run(Path(s))]
     merged = {group[0]: group for group in group_folders(runs)}
-    labelled: dict[str, list[Any]] = {}
+    labelled: dict[str, list[Source]] = {}
     for source in sources:
         if isinstance(source, Checkpoint):
             labelled.setdefault("checkpoints", []).append(source)
         elif Path(source) not in runs:
             labelled[str(source).removesuffix(".json")] = [source]
         elif group := merged.get(Path(source)):
-            labelled[str(source) + (f" and {len(group) - 1} more" if group[1:] else "")] = group
+            labelled[str(source) + (f" and {len(group) - 1} more" if group[1:] else "")] = [*group]
     names = [Path(label).name for label in labelled]
     distinct = len(set(names) - {""}) == len(names)
     return dict(zip(names, labelled.values(), strict=True)) if distinct else labelled
@@ -93,7 +95,7 @@ def _is_run(path: Path) -> bool:
     return manifest is not None and (manifest.kind, manifest.domain) == ("run", "forage")
 
 
-def _members(source: Any) -> Iterable[tuple[str, Checkpoint, Any]]:
+def _members(source: Source) -> Iterable[tuple[str, Checkpoint, pd.DataFrame | None]]:
     if isinstance(source, Checkpoint):
         return [("checkpoint", source, None)]
     if _is_run(path := Path(source)):
@@ -103,10 +105,11 @@ def _members(source: Any) -> Iterable[tuple[str, Checkpoint, Any]]:
             for each in all_champions(path)
         ]
     files = sorted(path.glob("*.json")) if path.is_dir() and not is_output(path) else []
-    return [(*item, None) for file in files or [source] for item in load_collection(file).items()]
+    named: Sequence[str | Path] = files or [source]
+    return [(*item, None) for file in named for item in load_collection(file).items()]
 
 
-def _as_text(label: Any) -> str:
+def _as_text(label: object) -> str:
     """Keep a spreadsheet from taking a user's name for a formula."""
     return f"'{label}" if str(label).startswith(tuple("=+-@\t\r")) else str(label)
 
@@ -122,7 +125,7 @@ def _read_outs(checkpoint: Checkpoint) -> np.ndarray:
 def _lineages(checkpoints: list[Checkpoint]) -> list[str]:
     """Name each pair's line by its record and, where that is incomplete, by its weights."""
     roots = [checkpoint.line()[0] for checkpoint in checkpoints]
-    # Runs from scratch with one seed share their founders, whatever else differs.
+    # Runs from scratch with one seed share their first population, whatever else differs.
     names = np.array([f"seed {r.seed}" if r.from_scratch else r.weights[:19] for r in roots])
     kin, unsure = names[:, None] == names, np.array([not root.from_scratch for root in roots])
     if unsure.any():

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, success
-from jaxcoevo.forage.evaluation import may_cross
+from jaxcoevo.forage.commands.evaluation import may_cross
 from jaxcoevo.report.effects import Effects, contrast
 from jaxcoevo.report.figures import panels, plain
 

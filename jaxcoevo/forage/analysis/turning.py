@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, release, time_stalled
-from jaxcoevo.forage.analysis.probe import Noted
+from jaxcoevo.forage.analysis.probe import ProbeOutcome
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.statistics import POSITIVE, Measure, percent, ratio
 
@@ -22,7 +22,7 @@ _AXES = {
 }
 
 
-def _measures(played: Noted) -> dict[str, Measure]:
+def _measures(played: ProbeOutcome) -> dict[str, Measure]:
     notes, found = played.notes, {}
     turns, excess = notes.left + notes.right, notes.right - notes.left
     for robot, name in enumerate("AB"):

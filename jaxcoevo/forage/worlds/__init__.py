@@ -1,20 +1,25 @@
 """The worlds, by name."""
 
+import functools
 import importlib.util
+from collections.abc import Callable
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.worlds.base import World
-from jaxcoevo.forage.worlds.bullet import BulletWorld
+from jaxcoevo.forage.robot import ROBOT
+from jaxcoevo.forage.worlds.base import Traits, World
 from jaxcoevo.forage.worlds.calibration import fitted
 from jaxcoevo.forage.worlds.grid import GridWorld
-from jaxcoevo.forage.worlds.planar import PlanarWorld
-from jaxcoevo.forage.worlds.robot import SURFACES
+from jaxcoevo.forage.worlds.physical import BulletWorld, PlanarWorld
 from jaxcoevo.inputs import suggest
-lazy from jaxcoevo.forage.worlds.mjx import MjxWorld  # MuJoCo is slow to import
+from jaxcoevo.robots.engines.base import SURFACES, Surface
+lazy from jaxcoevo.forage.worlds.mjx import MjxWorld
 
-JAX_WORLDS = ("grid", "planar", "mjx")
-SLOW_WORLDS = ("mjx", "pybullet")
-WORLDS = (*JAX_WORLDS, "pybullet")
+WORLDS: dict[str, Callable[[Surface], World]] = {
+    "grid": lambda surface: GridWorld(),
+    "planar": lambda surface: PlanarWorld(ROBOT, surface, **fitted("planar")),
+    "mjx": lambda surface: MjxWorld(ROBOT, surface, fitted("planar")["traction"], **fitted("mjx")),
+    "pybullet": lambda surface: BulletWorld(ROBOT, surface),
+}
 _PARTS = ("name", "steps_per_decision", "cpu_tile", "reset", "step", "observe")
 
 
@@ -26,14 +31,21 @@ def make_world(name: str | World, surface: str = "slippery") -> World:
         if missing := [part for part in _PARTS if not hasattr(name, part)]:
             raise InputError(f"world: should be a name or a World; it has no {missing[0]}")
         return name
-    if name == "grid":
-        return GridWorld()
-    if name == "planar":
-        return PlanarWorld(SURFACES[surface], **fitted(name))
-    if name == "mjx":
-        return MjxWorld(SURFACES[surface], fitted("planar")["traction"], **fitted(name))
-    if name == "pybullet":
-        if not importlib.util.find_spec("pybullet"):
-            raise InputError("the pybullet world needs PyBullet: pip install pybullet")
-        return BulletWorld(SURFACES[surface])
-    raise InputError(f"unknown world {name!r}; {suggest(name, WORLDS)}")
+    if name not in WORLDS:
+        raise InputError(f"unknown world {name!r}; {suggest(name, WORLDS)}")
+    world = WORLDS[name](SURFACES[surface])
+    if (extra := getattr(world, "requires", None)) and not importlib.util.find_spec(extra):
+        raise InputError(f"the {name} world needs an optional package: pip install {extra}")
+    return world
+
+
+def traits(world: str | World) -> Traits:
+    """What a world can do. By the name alone, nothing is known of a user's own."""
+    if isinstance(world, str):
+        return _named(world) if world in WORLDS else Traits(world)
+    return Traits(**{key: getattr(world, key) for key in Traits._fields if hasattr(world, key)})
+
+
+@functools.cache
+def _named(name: str) -> Traits:
+    return traits(WORLDS[name](SURFACES["slippery"]))

@@ -1,16 +1,15 @@
 """What a world must provide. Everything else is written once and takes any world."""
 
-from typing import Any, ClassVar, Protocol
+from typing import Any, NamedTuple, Protocol
 
-import jax
-import jax.numpy as jnp
 from flax import struct
 from jax import Array
-from jax.typing import ArrayLike
 
-from jaxcoevo.forage.geometry import Pose
 from jaxcoevo.forage.rules import Rules
 from jaxcoevo.forage.scene import Scene
+from jaxcoevo.robots.engines.base import Surface
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.robot import Robot
 
 
 class Motion(struct.PyTreeNode):
@@ -23,37 +22,44 @@ class Motion(struct.PyTreeNode):
     steps: int = struct.field(pytree_node=False)
 
 
-def first_steps(count: ArrayLike) -> Array:
-    """The mask of a decision's first `count` steps."""
-    return (jnp.uint32(1) << jnp.uint32(count)) - 1
-
-
-def count_steps(mask: Array) -> Array:
-    return jax.lax.population_count(mask).astype(jnp.int32)
-
-
-def random_words(key: Array) -> Array:
-    """A random uint32 for each robot, [2]. A fresh key is itself random, so this costs nothing."""
-    return jax.random.key_data(key)[:2]
-
-
-class World(Protocol):
+class World[Bodies = Any](Protocol):
     """How two bodies move and see, for one episode. A world is a pytree and its methods are pure.
 
     Its state, `bodies`, is any pytree of arrays. A body within the food's radius is not driven.
+    It may also have any of the attributes of `Traits`.
     """
 
-    name: ClassVar[str]
-    steps_per_decision: ClassVar[int]
-    cpu_tile: ClassVar[int]  # how many episodes at once run fastest on one core
+    @property
+    def name(self) -> str: ...
 
-    def reset(self, scene: Scene, start: Pose) -> Any:
+    @property
+    def steps_per_decision(self) -> int: ...
+
+    @property
+    def cpu_tile(self) -> int:
+        """How many episodes at once run fastest on one core."""
+
+    def reset(self, scene: Scene, start: Pose) -> Bodies:
         """Return the bodies at rest at `start`."""
 
     def step(
-        self, key: Array, rules: Rules, scene: Scene, bodies: Any, action: Array
-    ) -> tuple[Any, Motion]:
+        self, key: Array, rules: Rules, scene: Scene, bodies: Bodies, action: Array
+    ) -> tuple[Bodies, Motion]:
         """Carry out one decision's actions, [2]."""
 
-    def observe(self, key: Array, rules: Rules, scene: Scene, bodies: Any) -> tuple[Pose, Array]:
+    def observe(self, key: Array, rules: Rules, scene: Scene, bodies: Bodies) -> tuple[Pose, Array]:
         """Return the poses and the rays' proximities, [2, 8], each from 0 to 1."""
+
+
+class Traits(NamedTuple):
+    """What a world can do: its attributes, with defaults for those that it lacks."""
+
+    name: str
+    steps_per_decision: int = 1
+    cpu_tile: int = 1
+    version: int | None = None  # it rises whenever the world's numbers change
+    pure: bool = True  # if not, episodes are played one at a time, and nothing evolves in it
+    slow: bool = False  # fewer episodes are played in it by default
+    on_grid: bool = False  # it moves and sees as `rules.grid` says
+    robot: Robot | None = None  # the body that it simulates
+    surface: Surface | None = None

@@ -1,29 +1,23 @@
 """The paper's 2D world: real-valued positions, discrete moves and no physics."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
-from jaxcoevo.arrays.lanes import episodes_last, stored
+from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.arrays.trigonometry import cos_sin, wrap
-from jaxcoevo.forage.controller import Action, is_turn
-from jaxcoevo.forage.geometry import (
-    RAYS,
-    Pose,
-    cast_rays,
-    fold_boxes,
-    length,
-    lesser,
-    partner,
-    ray_directions,
-)
+from jaxcoevo.forage.robot import RAYS, ROBOTS, Action, is_turn, partner
 from jaxcoevo.forage.rules import GridRules, Rules
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.forage.worlds.base import Motion, random_words
+from jaxcoevo.forage.worlds.base import Motion
+from jaxcoevo.robots.engines.base import random_words
+from jaxcoevo.robots.geometry import Pose, fold_boxes, length, lesser
+from jaxcoevo.robots.sensors import cast_rays, ray_directions
 
 _STRIDES = np.uint32(0x9E3779B9) * np.arange(RAYS // 2, dtype=np.uint32)
 
@@ -34,6 +28,8 @@ class GridWorld(struct.PyTreeNode):
     name: ClassVar[str] = "grid"
     steps_per_decision: ClassVar[int] = 1
     cpu_tile: ClassVar[int] = 256
+    version: ClassVar[int] = 1
+    on_grid: ClassVar[bool] = True
 
     def reset(self, scene: Scene, start: Pose) -> Pose:
         return start
@@ -52,13 +48,13 @@ def _noise(key: Array, std: float, count: int) -> Array:
     """Gaussian noise, [2, count]."""
     return jax.lax.cond(  # the default rules need none
         std > 0,
-        lambda: jnp.float32(std) * _normals(random_words(key), _STRIDES[: count // 2]),
+        lambda: jnp.float32(std) * _normals(random_words(key, ROBOTS), _STRIDES[: count // 2]),
         lambda: jnp.zeros((2, count), jnp.float32),
     )
 
 
 @episodes_last
-def _normals(words: Array, strides: Any) -> Array:
+def _normals(words: Array, strides: ArrayLike) -> Array:
     """Two normals for each robot's word and each stride, by Box and Muller's method.
 
     JAX's own would cost twice the rest of a step, so the bits are MurmurHash3's mix of the sums.
@@ -67,14 +63,14 @@ def _normals(words: Array, strides: Any) -> Array:
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
         bits = (bits ^ bits >> shift) * jnp.uint32(factor)
     first, second = (jnp.int32(half).astype(jnp.float32) for half in (bits >> 12, bits & 0xFFF))
-    radius = stored(jnp.sqrt(-2 * jnp.log((first + 0.5) * 2.0**-20)))
+    radius = materialise(jnp.sqrt(-2 * jnp.log((first + 0.5) * 2.0**-20)))
     cos, sin = cos_sin((second + 0.5) * (jnp.pi * 2.0**-11) - jnp.pi)
-    return stored(jnp.concatenate([radius * cos, radius * sin], axis=1))
+    return materialise(jnp.concatenate([radius * cos, radius * sin], axis=1))
 
 
 @episodes_last
 def _move(
-    rules: GridRules, least_move: Any, scene: Scene, pose: Pose, action: Array, noise: Array
+    rules: GridRules, least_move: float, scene: Scene, pose: Pose, action: Array, noise: Array
 ) -> tuple[Pose, Motion]:
     left = jnp.radians(rules.left_turn_degrees)
     turn = jnp.where(is_turn(action), jnp.where(action == Action.LEFT, left, -left), 0.0)
@@ -83,7 +79,7 @@ def _move(
     cos, sin = cos_sin(pose.yaw)
     x, y = pose.x + advance * cos, pose.y + advance * sin
 
-    x, y = stored((x, y))
+    x, y = materialise((x, y))
     parked = scene.at_food(pose.x, pose.y)
     free = fold_boxes(
         lambda free, box: free & (box.squared_distance(x, y) >= rules.obstacle_clearance**2),
@@ -96,14 +92,14 @@ def _move(
         other_y = partner(jnp.where(partner_moves, y, pose.y)) + noise[1]
         return length(x - other_x, y - other_y) >= rules.partner_clearance
 
-    free = stored(free)
-    first = stored(free & clear_of_partner(jnp.zeros_like(free)))
-    second = stored(free & clear_of_partner(first))
+    free = materialise(free)
+    first = materialise(free & clear_of_partner(jnp.zeros_like(free)))
+    second = materialise(free & clear_of_partner(first))
     # Moving at once, a robot must be clear of its partner whether or not that one's move stands.
     moves = jnp.where(rules.take_turns, jnp.stack([first[0], second[1]]), first & second)
 
-    moves = stored(moves)
-    x, y = stored((jnp.where(moves, x, pose.x), jnp.where(moves, y, pose.y)))
+    moves = materialise(moves)
+    x, y = materialise((jnp.where(moves, x, pose.x), jnp.where(moves, y, pose.y)))
     pose = Pose(x, y, wrap(pose.yaw + jnp.where(parked, 0.0, turn)))
     stuck = jnp.where(moves, jnp.abs(advance), 0.0) < least_move
     return pose, Motion(jnp.uint32(scene.at_food(x, y)), jnp.uint32(stuck), advance, turn, 1)
@@ -111,17 +107,19 @@ def _move(
 
 @episodes_last
 def _see(rules: GridRules, scene: Scene, pose: Pose, noise: Array) -> Array:
-    distance = cast_rays(pose, scene.floor, scene.obstacles)
+    distance = cast_rays(scene, pose, RAYS)
     rounds = rules.ray_resolution > 0
     unit = jnp.where(rounds, rules.ray_resolution, 1.0)
     distance = jnp.where(rounds, jnp.ceil(distance / unit) * unit, distance)
 
     x, y = partner(pose.x) - pose.x, partner(pose.y) - pose.y
-    ray_x, ray_y = stored([jnp.concatenate([half, -half]) for half in ray_directions(pose.yaw)])
+    ray_x, ray_y = materialise(
+        [jnp.concatenate([half, -half]) for half in ray_directions(pose.yaw, RAYS)]
+    )
     along, across = x * ray_x + y * ray_y, x * ray_y - y * ray_x
     chord_squared = rules.ray_partner_radius**2 - across**2
     hits = (along > 0) & (chord_squared > 0)
     distance = jnp.where(hits, lesser(distance, along - jnp.sqrt(jnp.abs(chord_squared))), distance)
 
     proximity = jnp.clip(1 - distance / rules.ray_range, 0, 1).swapaxes(0, 1)
-    return stored(jnp.clip(proximity + noise, 0, 1))
+    return materialise(jnp.clip(proximity + noise, 0, 1))

@@ -1,0 +1,40 @@
+"""Any task for reinforcement learning. Each module needs the package that it is named after."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcoevo.aliases import PyTree
+from jaxcoevo.experiments.limits import check_trainable
+from jaxcoevo.experiments.settings import Steps
+from jaxcoevo.inputs import Positive, Settings, parse
+from jaxcoevo.robots.env import Env, State, agent_names
+
+
+class _Sizes(Settings):
+    steps: Steps | None
+    reward_scale: Positive
+
+
+class Game:
+    """What the adapters share. `steps` is an episode's budget, by default the task's own."""
+
+    def __init__(self, env: Env, steps: int | None, reward_scale: float) -> None:
+        check_trainable(env.engine)
+        parse(_Sizes, {"steps": steps, "reward_scale": reward_scale})
+        self.env, self._budget, self._scale = env, steps or env.episode_steps, reward_scale
+        self.agents = [f"robot_{name.lower()}" for name in agent_names(env)]
+        self.bounds = env.observation_spec.bounds.min(), env.observation_spec.bounds.max()
+
+    def reset(self, key: Array) -> State:
+        return self.env.reset(key, self._budget)
+
+    def step(self, state: State, actions: Array) -> tuple[State, Array, Array]:
+        """Return the next state, the rewards, and whether the budget alone ended the episode."""
+        state, rewards = self.env.step(state, actions)
+        finite = state.outcome.finite
+        truncated = state.done & finite & ~state.terminated
+        return state, jnp.where(finite, self._scale * rewards, 0.0), truncated
+
+    def by_agent(self, values: PyTree) -> dict[str, PyTree]:
+        """From [robots, ...] to a dictionary."""
+        return {agent: values[index] for index, agent in enumerate(self.agents)}

@@ -1,0 +1,1 @@
+"""Engines move any number of robots by their wheel speeds. `base` says what one provides."""

@@ -1,0 +1,112 @@
+"""What a task must provide. Rollouts, scoring, evolution and the adapters need nothing else."""
+
+from typing import Any, Protocol
+
+import jax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxcoevo.robots.arenas import Layout
+from jaxcoevo.robots.engines.base import EngineTraits
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.robot import Robot
+from jaxcoevo.robots.specs import ActionSpec, ObservationSpec
+
+
+class Outcome(Protocol):
+    """What has happened in an episode so far. It is a pytree, and may hold much else."""
+
+    @property
+    def steps(self) -> Array:
+        """How many of the engine's steps the episode has lasted."""
+
+    @property
+    def finite(self) -> Array:
+        """False once a body or an action has been NaN or infinite."""
+
+    @property
+    def returns(self) -> Array:
+        """Each robot's rewards so far, [..., robots]."""
+
+    @property
+    def metrics(self) -> dict[str, Array]:
+        """Numbers to log, each [...]."""
+
+
+class State(Protocol):
+    """One episode. It is a pytree. Leaves with an axis of robots have it first."""
+
+    @property
+    def scene(self) -> Layout: ...
+
+    @property
+    def pose(self) -> Pose: ...
+
+    @property
+    def inputs(self) -> Array:
+        """What each robot observes, [robots, inputs]."""
+
+    @property
+    def action(self) -> Array:
+        """What each robot last did, [robots, ...]."""
+
+    @property
+    def marks(self) -> dict[str, Array]:
+        """Up to two flags, each [robots], which a replay shows by name."""
+
+    @property
+    def outcome(self) -> Outcome: ...
+
+    @property
+    def done(self) -> Array: ...
+
+    @property
+    def terminated(self) -> Array:
+        """Whether the task itself has ended, and not just its budget."""
+
+
+class Env[S: State = Any](Protocol):
+    """A task. It is a pytree, and its methods play one episode and are pure."""
+
+    @property
+    def engine(self) -> EngineTraits: ...
+
+    @property
+    def robot(self) -> Robot: ...
+
+    @property
+    def num_agents(self) -> int: ...
+
+    @property
+    def observation_spec(self) -> ObservationSpec: ...
+
+    @property
+    def action_spec(self) -> ActionSpec: ...
+
+    @property
+    def objectives(self) -> tuple[str, ...]:
+        """The metrics that a multi-objective algorithm maximises."""
+
+    @property
+    def episode_steps(self) -> int:
+        """An episode's usual budget, in the engine's steps."""
+
+    def reset(self, key: Array, steps: ArrayLike, start: Pose | None = None) -> S:
+        """Begin an episode of at most `steps`, from `start` or a random one. With 0 it is done."""
+
+    def step(self, state: S, action: Array) -> tuple[S, Array]:
+        """Play one decision; also return each robot's reward, [robots].
+
+        An episode that is done stays as it is, and earns nothing.
+        """
+
+
+def agent_names(env: Env) -> list[str]:
+    """A to Z, or numbers if those are too few."""
+    count = env.num_agents
+    return [chr(ord("A") + index) if count <= 26 else str(index) for index in range(count)]
+
+
+def blank_state(env: Env) -> State:
+    """The shapes and types of one episode's state."""
+    return jax.eval_shape(env.reset, jax.random.key(0), 1)

@@ -1,0 +1,64 @@
+"""A robot's description, which every engine reads. Units are SI."""
+
+import dataclasses
+import math
+
+import jax
+
+GRAVITY = 9.81
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Robot:
+    """A round chassis on two driven wheels, with a ring of proximity rays.
+
+    It is static, so its numbers are constants of the compiled program. Sizes include the collision
+    margin.
+    """
+
+    mass: float  # in all
+    yaw_inertia: float  # in all
+    chassis_inertia: tuple[float, float, float]
+    hull_radius: float
+    rest_height: float  # of the chassis' centre
+    drop_height: float  # and at the start of an episode, in `pybullet`
+    skid_offset: float  # from the centre to where the chassis rests, in front and behind
+    damping: float  # of the chassis, in `pybullet`
+
+    half_track: float  # from the centre to a wheel's mid-plane
+    wheel_reach: float  # from the centre to a wheel's outer face
+    wheel_radius: float
+    wheel_mass: float
+    wheel_inertia: tuple[float, float, float]
+    wheel_friction: float
+    top_speed: float  # of a wheel's rim
+    torque_limit: float
+
+    rays: int  # a multiple of 4, evenly spaced. The first faces forward, and the next are leftward
+    ray_range: float
+    ray_height: float  # above the chassis' centre
+
+    time_step: float  # of the physics, which is calibrated at this one
+    steps_per_decision: int  # at most 31
+    urdf: str  # the path of its model for `pybullet`, whose first two links are the wheels
+
+    @property
+    def decision_time(self) -> float:
+        return self.time_step * self.steps_per_decision
+
+    @property
+    def spin(self) -> float:
+        """The change of turning rate for each unit of speed that acts at a unit lever."""
+        return self.mass / self.yaw_inertia
+
+    @property
+    def weight(self) -> float:
+        """The speed that gravity adds in one step."""
+        return GRAVITY * self.time_step
+
+    @property
+    def reach(self) -> float:
+        """How far from its centre it may touch something within a decision, rounded up to a cm."""
+        size = max(self.hull_radius, math.hypot(self.wheel_radius, self.wheel_reach))
+        return math.ceil(100 * (size + self.top_speed * self.decision_time)) / 100

@@ -1,0 +1,200 @@
+"""Many episodes at once: the fast path. It runs an `Env`'s own functions, in tiles."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxcoevo.aliases import PyTree
+from jaxcoevo.arrays import select, take
+from jaxcoevo.evolve.keys import Purpose, stream
+from jaxcoevo.robots.controllers import Weights
+from jaxcoevo.robots.engines.base import EngineTraits
+from jaxcoevo.robots.env import Env, Outcome, State
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.teams import Team
+from jaxcoevo.runs.hardware.tiles import map_tiles
+
+_ACCELERATOR_TILE_FACTOR = 1024
+_REFILL_INTERVAL = 16  # decisions; a refill costs about one
+
+# Memory, [members, robots, episodes, hidden], and the states of all the episodes, on a last axis.
+type _Play = tuple[Array, State]
+
+
+class _Match(struct.PyTreeNode):
+    """What one genome's episodes share."""
+
+    env: Env
+    team: Team
+    genome: Weights
+    lanes: int = struct.field(pytree_node=False)
+
+
+class _Queue(NamedTuple):
+    play: _Play
+    held: Array  # [lanes], the episode in each; past the last one, a lane is idle
+    begun: Array
+    outcomes: Outcome  # [episodes]
+
+
+class Trajectory(struct.PyTreeNode):
+    """One episode, decision by decision. It repeats its last entry once it is done."""
+
+    scene: PyTree  # the task's own kind of `Layout`
+    pose: Pose  # [decisions + 1, robots], from the start
+    inputs: Array  # [decisions + 1, robots, inputs], seen from each pose
+    memory: Array  # [decisions, robots, hidden], after the choice
+    action: Array  # [decisions, robots, ...]
+    marks: dict[str, Array]  # each [decisions, robots], after the move
+    outcome: PyTree  # and of `Outcome`
+
+
+def default_tile(engine: EngineTraits, episodes: int) -> int:
+    """How many of `episodes` to play at once: a CPU's cacheful, or an accelerator's fill."""
+    tile = engine.cpu_tile
+    if jax.default_backend() == "cpu":
+        return tile
+    return min(tile * _ACCELERATOR_TILE_FACTOR, -(-episodes // tile) * tile)
+
+
+@partial(jax.jit, static_argnames="episodes")
+def episode_keys(seed: ArrayLike, episodes: int, first: ArrayLike = 0) -> Array:
+    """The keys, [episodes], of a seed's test episodes: those that `evaluate` plays."""
+    return keys_at(seed, first + jnp.arange(episodes))
+
+
+@jax.jit
+def keys_at(seed: ArrayLike, indices: ArrayLike) -> Array:
+    """The keys of some of a seed's test episodes."""
+    return jax.vmap(jax.random.fold_in, (None, 0))(stream(seed, Purpose.TEST), indices)
+
+
+def rollout(
+    env: Env,
+    team: Team,
+    genome: Weights,
+    keys: Array,
+    steps: ArrayLike,
+    starts: Pose | None = None,
+    *,
+    tile: int | None = None,
+    devices: Sequence[jax.Device] | None = None,
+) -> PyTree:
+    """Play one episode for each of `keys`, [episodes]; return the outcomes, [episodes, ...].
+
+    `steps` is the budget in the engine's steps, for all episodes or for each; it may be traced.
+    The leaves of `starts` are [episodes, robots]. This is pure, and works under `jit` and `vmap`,
+    unless `devices` are given: then it is spread over them from the host. A device plays `tile`
+    episodes at once, and begins another as each one ends.
+    """
+    budgets = jnp.broadcast_to(jnp.asarray(steps, jnp.int32), (len(keys),))
+    each = -(-len(keys) // len(devices or [None]))
+    match = _Match(env, team, genome, lanes=tile or default_tile(env.engine, each))
+    return map_tiles(_play_queue, match, (keys, budgets, starts), each, devices)
+
+
+@partial(jax.jit, static_argnames="steps")
+def record(
+    env: Env, team: Team, genome: Weights, key: Array, steps: int, start: Pose | None = None
+) -> Trajectory:
+    """Play one episode and keep its trajectory. `vmap` it for several."""
+
+    def decide(carry: _Play, unused: None) -> tuple[_Play, PyTree]:
+        memory, state = carry
+        thought, action = jax.vmap(team.act)(team.assign(genome), memory, state.inputs)
+        memory, (state, _) = jnp.where(state.done, memory, thought), env.step(state, action)
+        return (memory, state), ((state.pose, state.inputs), (memory, state.action, state.marks))
+
+    first = env.reset(key, steps, start)
+    decisions = -(-steps // env.engine.steps_per_decision)
+    (_, last), (seen, (memory, action, marks)) = jax.lax.scan(
+        decide, (team.initial_memory(), first), length=decisions
+    )
+    pose, inputs = jax.tree.map(
+        lambda start, rest: jnp.concatenate([start[None], rest]), (first.pose, first.inputs), seen
+    )
+    return Trajectory(first.scene, pose, inputs, memory, action, marks, last.outcome)
+
+
+def play_tile[S: State](env: Env[S], team: Team, brains: Weights, states: S) -> S:
+    """Play to the end. `brains` are [members, robots], and `states` are [members, episodes]."""
+    members, each = states.done.shape
+    lanes = jax.tree.map(
+        lambda leaf: jnp.moveaxis(leaf.reshape(members * each, *leaf.shape[2:]), 0, -1), states
+    )
+    first = _blank_memory(team, members, each), lanes
+    _, lanes = jax.lax.while_loop(_any_playing, partial(_decide, env, team, brains), first)
+    return jax.tree.map(
+        lambda leaf: jnp.moveaxis(leaf, -1, 0).reshape(members, each, *leaf.shape[:-1]),
+        lanes,
+    )
+
+
+def _blank_memory(team: Team, members: int, each: int) -> Array:
+    memory = team.initial_memory()[:, None]
+    return jnp.broadcast_to(memory, (members, len(memory), each, memory.shape[-1]))
+
+
+def _any_playing(play: _Play) -> Array:
+    return ~play[1].done.all()
+
+
+def _decide(env: Env, team: Team, brains: Weights, play: _Play) -> _Play:
+    # The engine sees one long episode axis, last; a network sees its own episodes as a matrix.
+    memory, lanes = play
+    members, robots, each, _ = memory.shape
+    inputs = lanes.inputs.reshape(robots, -1, members, each).transpose(2, 0, 3, 1)
+    memory, action = jax.vmap(jax.vmap(jax.vmap(team.act, (None, 0, 0))))(brains, memory, inputs)
+    action = jax.tree.map(
+        lambda leaf: jax.lax.collapse(jnp.moveaxis(leaf, (0, 2), (-2, -1)), -2), action
+    )
+    return memory, jax.vmap(lambda *given: env.step(*given)[0], -1, -1)(lanes, action)
+
+
+def _play_queue(match: _Match, items: tuple[Array, Array, Pose | None], real: Array) -> Outcome:
+    """Play one genome's episodes, handing each lane the next one when its own has ended."""
+    env, team, width, count = match.env, match.team, match.lanes, len(real)
+    keys, budgets, starts = items
+    brains, blank = take(team.assign(match.genome), None), _blank_memory(team, 1, width)
+
+    @partial(jax.vmap, out_axes=-1)
+    def begin(index: Array) -> State:
+        key, budget, start = take((keys, budgets * real, starts), index)
+        return env.reset(key, jnp.where(index < count, budget, 0), start)
+
+    def play_a_while(queue: _Queue) -> _Queue:
+        # Before the first refill the lanes hold zeros, and no episode.
+        free = queue.play[1].done | (queue.begun == 0)
+        index = jnp.where(free, queue.begun + jnp.cumsum(free, dtype=jnp.int32) - 1, queue.held)
+        memory = jnp.where(free[:, None], blank, queue.play[0])
+        # The condition also keeps an engine that is not pure from being reset in mid-episode.
+        lanes = jax.lax.cond(
+            free.any(), lambda old: select(free, begin(index), old), lambda old: old, queue.play[1]
+        )
+        _, play = jax.lax.while_loop(
+            lambda last: (last[0] < _REFILL_INTERVAL) & _any_playing(last[1]),
+            lambda last: (last[0] + 1, _decide(env, team, brains, last[1])),
+            (0, (memory, lanes)),
+        )
+        outcomes = jax.tree.map(
+            lambda kept, new: kept.at[index].set(jnp.moveaxis(new, -1, 0), mode="drop"),
+            queue.outcomes,
+            play[1].outcome,
+        )
+        return _Queue(play, index, queue.begun + free.sum(dtype=jnp.int32), outcomes)
+
+    index = jnp.zeros(width, jnp.int32)
+    idle = jax.tree.map(jnp.zeros_like, jax.eval_shape(begin, index))
+    outcomes = jax.tree.map(
+        lambda leaf: jnp.zeros((count, *leaf.shape[:-1]), leaf.dtype), idle.outcome
+    )
+    first = _Queue((blank, idle), index, jnp.int32(0), outcomes)
+    return jax.lax.while_loop(
+        lambda queue: (queue.begun < count) | _any_playing(queue.play), play_a_while, first
+    ).outcomes

@@ -1,0 +1,1 @@
+"""Devices, hosts and processes, and how work is spread over them."""

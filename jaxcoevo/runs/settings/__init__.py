@@ -1,0 +1,1 @@
+"""Read, merge and check the settings of a job in any domain."""
