@@ -37,7 +37,7 @@ from jaxcoevo.robots.robot import GRAVITY, Robot
 from jaxcoevo.robots.sensors import proximity
 
 _AIRBORNE = -5.0  # a shift that leaves a wheel no load, whatever it had
-_MOST_OVERLAP = 0.001  # m; a robot that drives into a solid sinks less, one step's travel
+_MOST_OVERLAP = 0.0018  # m; a robot that drives into a corner by itself sinks up to 1.5 mm
 
 
 class MjxBodies(NamedTuple):
