@@ -136,7 +136,8 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
         ]
         options = vars(build_parser().parse_args(words))
         command = options.pop("command")
-        options |= SMALL.get(options.get("domain", command), {})
+        is_foragings = command != "study" and options.get("domain", "forage") == "forage"
+        options |= SMALL.get(command if is_foragings else options["domain"], {})
         if "budget" not in (options.get("only") or ["budget"]):
             del options["reach"]  # no other analysis reads it
         if command == "replay" and options["checkpoint"] == "champion":

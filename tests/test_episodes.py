@@ -7,6 +7,7 @@ from helpers import KEY, arena, assert_identical, homing_pair, pose
 
 from jaxcoevo import forage
 from jaxcoevo.evolve import Trial
+from jaxcoevo.forage.env import make_env
 
 GRID = forage.make_task("grid")
 OPEN = arena()
@@ -139,3 +140,49 @@ def test_scoring_shares_episodes_when_asked_and_counts_non_finite_ones(shared):
     assert scores.non_finite.tolist() == [[0, 0, 6]]
     parts = sum(scores.metrics[name] for name in ("navigation", "stall", "social", "terminal"))
     np.testing.assert_allclose(parts, scores.fitness, rtol=1e-5)
+
+
+def test_a_lane_forgets_its_last_episodes_memory(pair):
+    remembering = pair | {"w_res": 0 * pair["w_res"], "w_out": 5 * pair["w_out"]}
+    at_once, queued = (
+        forage.rollout(GRID, remembering, OBSTACLES, KEYS, 20, tile=tile) for tile in (None, 16)
+    )
+    assert np.isclose(queued.fitness.total, at_once.fitness.total, atol=1).mean() > 0.9
+
+
+def test_the_rewards_add_up_to_the_fitness_and_a_finished_episode_earns_none():
+    env, forward = make_env(GRID, OPEN), jnp.zeros(2, jnp.int32)
+    state, step, rewards = env.reset(KEY, 100, HEADING_HOME), jax.jit(env.step), []
+    for _ in range(12):
+        state, reward = step(state, forward)
+        rewards.append(reward)
+    assert state.terminated and np.all(rewards[:10]) and not np.any(rewards[10:])
+    np.testing.assert_allclose(
+        np.sum(rewards, axis=0), [state.outcome.fitness.total] * 2, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("floored", [True, False])
+def test_scoring_tells_the_robots_apart_and_floors_fitness_when_asked(floored):
+    task = forage.make_task("grid", {"training": {"episodes": 6, "floor_fitness": floored}})
+    pairs = {name: np.tile(w, (1, 3) + (1,) * w.ndim) for name, w in homing_pair().items()}
+    pairs["b_out"][0, 0, 1, forage.Action.LEFT] = pairs["b_out"][0, 1, :, forage.Action.LEFT] = 100
+    scores = forage.make_scorer(task, [OPEN, OPEN])(
+        pairs, Trial(KEYS[:1], jnp.int32(0), jnp.array(False))
+    )
+    # In the first pair B only spins, and in the second both do.
+    assert scores.metrics["success_a"][0, :2].tolist() == [1, 0]
+    assert scores.metrics["success_b"][0, :2].tolist() == [0, 0]
+    assert scores.metrics["terminal"][0, 1] == -60_000
+    assert scores.fitness[0, 1] == np.float32(0.1) if floored else scores.fitness[0, 1] < -50_000
+
+
+@pytest.mark.parametrize("swapping", [True, False])
+def test_training_swaps_the_bodies_in_a_third_of_each_arenas_episodes(swapping):
+    task = forage.make_task("grid", {"training": {"swap_bodies": swapping}})
+    scorer = forage.make_scorer(task, [arena(food=(x, 0.5)) for x in (-0.5, 0.0, 0.5)])
+    trial = Trial(None, jnp.int32(0), jnp.array(True))
+    begin = jax.vmap(lambda scorer, index: scorer.begin(KEY, index, 1, trial).setting, (None, 0))
+    settings = jax.jit(begin)(scorer, jnp.arange(27))
+    assert settings.scene.food_x.tolist() == [-0.5, 0, 0.5] * 9
+    assert settings.swapped.reshape(9, 3).sum(axis=0).tolist() == [3 * swapping] * 3

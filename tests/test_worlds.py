@@ -63,7 +63,7 @@ def trajectories(world, surface="slippery"):
     return {name: jax.tree.map(lambda x, at=at: x[at], results) for name, at in index.items()}
 
 
-physical = pytest.mark.parametrize("world", ["planar", "mjx"])
+physical = pytest.mark.parametrize("world", ["planar", pytest.param("mjx", marks=pytest.mark.slow)])
 
 
 @physical

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxcoevo import forage
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.worlds import make_world
+from jaxcoevo.forage.worlds import make_world, traits
 from jaxcoevo.forage.worlds.calibration import calibration_table
 from jaxcoevo.robots.engines.base import SURFACES
 from jaxcoevo.runs.hardware.devices import describe_devices
@@ -93,10 +93,11 @@ def ranks(worlds: list[str], generations: int, episodes: int) -> int:
 def soak(worlds: list[str], steps: int) -> int:
     status = 0
     for world in worlds:
-        for surface in list(SURFACES)[: 1 if world == "grid" else None]:
+        has_surface = traits(world).surface is not None
+        for surface in list(SURFACES)[: None if has_surface else 1]:
             result = play_soak(forage.make_task(world, surface=surface), steps)
             print(
-                f"{world if world == 'grid' else f'{world}, {surface}'}: {result.steps:,} steps, "
+                f"{f'{world}, {surface}' if has_surface else world}: {result.steps:,} steps, "
                 f"{result.non_finite} non-finite episodes, no centre nearer to a wall than "
                 f"{1000 * result.clearance:.1f} mm: {'pass' if result.passed else 'fail'}",
                 flush=True,
