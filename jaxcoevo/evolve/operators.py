@@ -8,6 +8,7 @@ from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from jaxcoevo.aliases import Genome
+from jaxcoevo.arrays.lanes import materialise
 
 
 class GAParams(struct.PyTreeNode):
@@ -28,7 +29,7 @@ def scatter(key: Array, centre: Genome, size: int, std: ArrayLike, keep_centre: 
     noise = jnp.float32(std) * jax.random.normal(key, (size, genes.size), genes.dtype)
     if keep_centre:
         noise = noise.at[0].set(0)
-    return jax.vmap(unravel)(jnp.asarray(genes + noise, genes.dtype))
+    return jax.vmap(unravel)(materialise(jnp.asarray(genes + noise, genes.dtype)))
 
 
 def breed(key: Array, ranked: Array, params: GAParams) -> Array:
@@ -47,4 +48,5 @@ def recombine(key: Array, first: Genome, second: Genome, params: GAParams) -> Ge
     child = jnp.where(jnp.unpackbits(coins, count=ones.size), ones, others)
     mutated = jax.random.bernoulli(key_mutated, params.mutation_probability)
     noise = jax.random.normal(key_mutation, ones.shape, ones.dtype)
-    return unravel(jnp.where(mutated, child + params.mutation_std * noise, child))
+    # Or the noise would be computed again for each leaf of the genome.
+    return unravel(materialise(jnp.where(mutated, child + params.mutation_std * noise, child)))

@@ -251,8 +251,13 @@ def _check_layout(arena: Arena) -> None:
 def _check_room(arena: Arena, rules: ArenaRules) -> None:
     # B must still find room where A's start leaves it the least.
     points = start_lattice(arena, arena.start_areas[0])
+    least = LEAST_START_SHARE * START_SAMPLES**2
+    # No start can crowd out more points than the square around it holds.
+    spacing = 2 * float(arena.start_areas[0].region.half_width) / (START_SAMPLES - 1)
+    if len(points) - (2 * rules.start_separation / spacing + 1) ** 2 >= least:
+        return
     left_for_b = [(abs(points - start) >= rules.start_separation).sum() for start in points]
-    if min(left_for_b, default=0) < LEAST_START_SHARE * START_SAMPLES**2:
+    if min(left_for_b, default=0) < least:
         raise InputError(
             f"no room to start: under {LEAST_START_SHARE:.0%} of the floor is clear of the "
             "obstacles, the food and the other robot"

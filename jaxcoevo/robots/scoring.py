@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -62,7 +64,11 @@ class PopulationScorer(struct.PyTreeNode, kw_only=True):
         tile = self.members_per_tile(seeds, population)
         # No tile straddles two seeds, so a member's place in its tile never depends on the others.
         padded = population + -population % min(tile, population)
-        members = _list_members(genomes, trial, self.shared_episodes, padded)
+        sets, is_shared = trial.episode_sets, False
+        if sets is None:
+            sets = cast(Array, np.tile(np.arange(population, dtype=np.int32), (seeds, 1)))
+            is_shared = self.shared_episodes
+        members = _list_members(genomes, trial.keys, sets, is_shared, padded)
         # Only these are kept, so that training and choosing champions share one program.
         occasion = trial.replace(keys=None, company=None, episode_sets=None)
         shared = self.replace(tile=None, devices=None), occasion
@@ -74,14 +80,12 @@ class PopulationScorer(struct.PyTreeNode, kw_only=True):
 
 @partial(jax.jit, static_argnames="padded")
 def _list_members(
-    genomes: Weights, trial: Trial, shared: Array, padded: int
+    genomes: Weights, keys: Array, sets: Array, is_shared: bool, padded: int
 ) -> tuple[Weights, Array]:
     """Return every seed's members in one list, [seeds × padded], and their episodes' keys."""
     member = jnp.minimum(jnp.arange(padded), jax.tree.leaves(genomes)[0].shape[1] - 1)
-    sets = jnp.where(shared, 0, member)
-    sets = sets if trial.episode_sets is None else trial.episode_sets[:, member]
     fold = jax.vmap(jax.vmap(jax.random.fold_in, (None, 0)))
-    keys = fold(trial.keys, jnp.broadcast_to(sets, (len(trial.keys), padded)))
+    keys = fold(keys, jnp.where(is_shared, 0, sets[:, member]))
     genomes = jax.tree.map(lambda leaf: leaf[:, member], genomes)
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), (genomes, keys))
 
