@@ -66,9 +66,9 @@ def fused[F: Callable[..., PyTree]](function: F) -> F:
 
     Left alone, XLA gives each result a kernel of its own, and either repeats the work that they
     share or passes it through memory. The one loop that it will give many results is a reduction.
-    So `function` becomes the reducer, over two copies of its arguments, and the compiler drops the
-    first copy's work. The arguments' leaves are broadcast together. `function` sees scalars, and
-    closes over no arrays. An accelerator's compiler needs no such help, and gets a plain call.
+    So `function` becomes the reducer of a window that holds one element. The arguments' leaves are
+    broadcast together. `function` sees scalars, and closes over no arrays. An accelerator's
+    compiler needs no such help, and gets a plain call.
     """
     # As a call, it is also hidden from a StableHLO pass whose time is exponential in its depth.
     scalar = jax.jit(function)
@@ -78,7 +78,7 @@ def fused[F: Callable[..., PyTree]](function: F) -> F:
         if jax.default_backend() != "cpu":
             return scalar(*args)
         leaves, arguments = jax.tree.flatten(jax.tree.map(_in_32_bits, args))
-        shape = (2, *jnp.broadcast_shapes(*(leaf.shape for leaf in leaves)))
+        shape = jnp.broadcast_shapes(*(leaf.shape for leaf in leaves))
         scalars = [jax.ShapeDtypeStruct((), leaf.dtype) for leaf in leaves]
         wanted, results = jax.tree.flatten(
             scalar.eval_shape(*jax.tree.unflatten(arguments, scalars))
@@ -97,8 +97,9 @@ def fused[F: Callable[..., PyTree]](function: F) -> F:
             placed = dict(zip(places, values, strict=True))
             return [placed.get(place, other) for place, other in enumerate(kept)]
 
-        copies = [jnp.broadcast_to(leaf, shape) for leaf in leaves]
-        reduced = jax.lax.reduce(copies, [np.zeros((), c.dtype) for c in copies], reducer, (0,))
+        operands = [jnp.broadcast_to(leaf, shape) for leaf in leaves]
+        zeros = [np.zeros((), leaf.dtype) for leaf in leaves]
+        reduced = jax.lax.reduce_window(operands, zeros, reducer, (1,) * len(shape))
         return jax.tree.unflatten(results, [reduced[place] for place in places])
 
     return cast(F, kernel)
