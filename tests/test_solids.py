@@ -13,7 +13,7 @@ from jaxcoevo import forage
 from jaxcoevo.forage.arenas import PLANS
 from jaxcoevo.forage.commands.variation import shifting
 from jaxcoevo.forage.robot import ROBOT
-from jaxcoevo.robots.arenas import is_sparse, stack_layouts
+from jaxcoevo.robots.arenas import is_sparse, stack_layouts, surveyed
 
 LANES, DECISIONS = 32, 240
 
@@ -90,3 +90,13 @@ def test_only_an_arena_that_never_has_three_solids_in_reach_is_sparse():
     traced = []
     jax.eval_shape(lambda floor: traced.append(is_sparse(floor, ROBOT.reach)), forage.load_arena())
     assert traced == [False]
+
+
+def test_only_an_arena_with_no_narrow_gap_leaves_out_the_work_of_wedging():
+    def is_open(floor):
+        return surveyed(floor, ROBOT.reach).open_within > 0
+
+    assert all(is_open(forage.load_arena(name)) for name in PLANS)
+    assert not is_open(arena((-0.09, 0, 0.1, 0.1), (0.09, 0, 0.1, 0.1)))
+    assert not is_open(arena((0.65, 0, 0.1, 0.1)))  # beside a wall
+    assert not is_open(forage.load_arena("u_shape").replace(jitter=np.float32(0.05)))  # it may part

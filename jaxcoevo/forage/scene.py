@@ -99,8 +99,7 @@ def sample_scene(key: Array, arena: Arena, rules: ArenaRules) -> Scene:
         lambda x, y: (boxes.squared_distance(x, y) >= arena.food_clearance**2).all(),
     )
     radius = jnp.asarray(rules.food_radius, jnp.float32)
-    sparse_within = surveyed(arena, ROBOT.reach).sparse_within
-    return Scene(arena.floor, boxes, food_x, food_y, radius, sparse_within=sparse_within)
+    return Scene(arena.floor, boxes, food_x, food_y, radius, **surveyed(arena, ROBOT.reach).survey)
 
 
 def sample_starts(key: Array, arena: Arena, scene: Scene, rules: ArenaRules) -> Pose:

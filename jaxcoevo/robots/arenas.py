@@ -47,6 +47,13 @@ class Layout(struct.PyTreeNode):
     obstacles: Box  # [obstacles]
     # No three solids lie this near to any one point. Only `surveyed` sets it.
     sparse_within: float = struct.field(pytree_node=False, default=0.0, kw_only=True)
+    # No two solids leave a gap that a robot of this reach could span. Only `surveyed` sets it.
+    open_within: float = struct.field(pytree_node=False, default=0.0, kw_only=True)
+
+    @property
+    def survey(self) -> dict[str, float]:
+        """What `surveyed` has found, as keywords for another layout of the same solids."""
+        return {"sparse_within": self.sparse_within, "open_within": self.open_within}
 
     @property
     def slack(self) -> ArrayLike:
@@ -76,10 +83,10 @@ def square_layout(size: float, rectangles: Sequence[Rectangle] = ()) -> Layout:
 
 
 def surveyed[T: Layout](layout: T, reach: float) -> T:
-    """Mark a layout as sparse if a robot of this `reach` can never touch three solids at once.
+    """Mark whether a robot of this `reach` can touch three solids at once, or be wedged in a gap.
 
-    Physics then compiles only its quick path. A layout that is being traced cannot be looked at,
-    and keeps the mark that it has.
+    Physics then compiles only what can happen. A layout that is being traced cannot be looked at,
+    and keeps the marks that it has.
     """
     parts = layout.floor, layout.obstacles, layout.slack
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(parts)):
@@ -87,6 +94,7 @@ def surveyed[T: Layout](layout: T, reach: float) -> T:
     floor, boxes, slack = jax.tree.map(np.asarray, parts)
     # Rectangles that overlap in pairs share a point, so it is enough to look for three such.
     meet = np.ones((len(boxes.x) + 4,) * 2, bool)
+    overlap = meet.copy()
     axes = (
         (floor.x, floor.half_width, boxes.x, boxes.half_width, (-1, 1, 0, 0)),
         (floor.y, floor.half_height, boxes.y, boxes.half_height, (0, 0, -1, 1)),
@@ -94,9 +102,15 @@ def surveyed[T: Layout](layout: T, reach: float) -> T:
     for middle, half, centres, halves, sides in axes:
         centres = np.append(centres, middle + np.multiply(sides, half + _FAR_AWAY / 4))
         halves = np.append(halves + slack, [_FAR_AWAY / 4] * 4)
-        meet &= abs(centres - centres[:, None]) < halves + halves[:, None] + 2 * reach
-    links = np.float32(meet & ~np.eye(len(meet), dtype=bool))
-    return layout.replace(sparse_within=0.0 if (links @ links * links).any() else reach)
+        gaps = abs(centres - centres[:, None]) - halves - halves[:, None]
+        meet &= gaps < 2 * reach
+        overlap &= gaps + 4 * slack <= 0  # however they are shifted
+    links = meet & ~np.eye(len(meet), dtype=bool)
+    weights = np.float32(links)
+    return layout.replace(
+        sparse_within=0.0 if (weights @ weights * weights).any() else reach,
+        open_within=0.0 if (links & ~overlap).any() else reach,
+    )
 
 
 def is_sparse(layout: Layout, reach: float) -> bool:
@@ -106,13 +120,14 @@ def is_sparse(layout: Layout, reach: float) -> bool:
 def stack_layouts[T: Layout](layouts: Sequence[T], reach: float) -> T:
     """Stack them on a leading axis, padding the emptier ones with far-away obstacles."""
     most = max(len(layout.obstacles.x) for layout in layouts)
-    sparse_within = min(surveyed(layout, reach).sparse_within for layout in layouts)
+    each = [surveyed(layout, reach).survey for layout in layouts]
+    marks = {name: min(own[name] for own in each) for name in each[0]}
 
     def pad(layout: T) -> T:
         missing = (0, most - len(layout.obstacles.x))
         boxes = jax.tree.map(lambda leaf: np.pad(leaf, missing), layout.obstacles)
         far = np.pad(layout.obstacles.x, missing, constant_values=_FAR_AWAY)
-        return layout.replace(obstacles=boxes.replace(x=far), sparse_within=sparse_within)
+        return layout.replace(obstacles=boxes.replace(x=far), **marks)
 
     return stack(map(pad, layouts))
 

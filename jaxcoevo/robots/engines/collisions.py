@@ -50,6 +50,7 @@ def hit_boxes(
     boxes: tuple[Box, ...],
     velocity: Twist,
     speeds: Sides,
+    may_wedge: bool,
 ) -> tuple[Twist, Sides]:
     """Collide one robot, whose rims have `speeds`; also return the load that each wheel gains."""
     tilt = press = jnp.zeros_like(frame.x)
@@ -78,7 +79,8 @@ def hit_boxes(
         velocity = _rub(robot, velocity, hull, jnp.where(at_corner, rubbing.corner * impulse, 0.0))
         if surface.friction is not None:
             press -= shift.hull_climb * surface.friction**2 * impulse
-    velocity = _wedged(robot, velocity, hulls[-1], hulls[-2])
+    if may_wedge:
+        velocity = _wedged(robot, velocity, hulls[-1], hulls[-2])
     return velocity, (
         (press + tilt / 2) * (1 / robot.weight),
         (press - tilt / 2) * (1 / robot.weight),

@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays import select, take
@@ -76,6 +77,10 @@ class PlanarEngine(Engine[list[Body]]):
         return pose, proximity(self.robot, layout, pose)
 
 
+class _Solids(struct.PyTreeNode):
+    may_wedge: bool = struct.field(pytree_node=False)
+
+
 class _Plan(NamedTuple):
     """What is fixed for one robot throughout a decision."""
 
@@ -126,10 +131,11 @@ def _decision(
 ) -> tuple[list[Body], Masks]:
     robot, empty = engine.robot, (jnp.zeros_like(seeds[0]),) * count_flags(hook)
     x, y, _, _ = _together([body.frame for body in bodies])
+    solids = _Solids(may_wedge=layout.open_within < robot.reach)
 
     def play(plans_for: Callable[[list[_Progress]], list[_Plan]], unroll: int) -> list[_Progress]:
         def step(index: Array, robots: list[_Progress]) -> list[_Progress]:
-            return _step(engine, hook, plans_for(robots), jnp.uint32(index), robots)
+            return _step(engine, hook, solids, plans_for(robots), jnp.uint32(index), robots)
 
         first = [_Progress(body, empty) for body in bodies]
         return jax.lax.fori_loop(0, robot.steps_per_decision, step, first, unroll=unroll)
@@ -156,7 +162,12 @@ def _decision(
 
 @fused
 def _step(
-    engine: PlanarEngine, hook: Hook, plans: list[_Plan], step: Array, robots: list[_Progress]
+    engine: PlanarEngine,
+    hook: Hook,
+    solids: _Solids,
+    plans: list[_Plan],
+    step: Array,
+    robots: list[_Progress],
 ) -> list[_Progress]:
     robot, surface, traction = engine.robot, engine.surface, engine.traction
 
@@ -172,7 +183,9 @@ def _step(
 
     def finish(plan: _Plan, old: _Progress, driven: _Driven, velocity: Twist) -> _Progress:
         frame, contact = old.body.frame, (surface, engine.load_shift, engine.rubbing)
-        velocity, shifts = hit_boxes(robot, *contact, frame, plan.boxes, velocity, driven.speeds)
+        velocity, shifts = hit_boxes(
+            robot, *contact, frame, plan.boxes, velocity, driven.speeds, solids.may_wedge
+        )
         if surface.friction is not None:
             # That only scales the motion, so the contacts still hold.
             velocity = scrape(robot, traction, surface.friction, velocity, driven.footing)
