@@ -72,3 +72,16 @@ def test_a_fused_function_gives_the_plain_ones_results():
 
     arguments = jnp.linspace(-3, 9, 24).reshape(2, 12), jnp.arange(12), jnp.float32(0.5)
     assert_identical(jax.jit(fused(function))(*arguments), function(*arguments))
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1), (5, 1), (3, 40)])
+def test_a_fused_function_gives_the_plain_ones_results_at_any_shape(shape):
+    def plain(x, count):
+        return 2 * x + count, x > 3, count - 1
+
+    x = jnp.arange(np.prod(shape, dtype=int), dtype=jnp.float32).reshape(shape)
+    xs, kernel = jnp.stack([x, x + 5]), fused(plain)
+    counts = jnp.full(xs.shape, 7, jnp.int32)
+    for found in (kernel(x, counts[0]), jax.jit(kernel)(x, counts[0])):
+        np.testing.assert_array_equal(found, plain(x, counts[0]))
+    np.testing.assert_array_equal(jax.jit(jax.vmap(kernel))(xs, counts), plain(xs, counts))

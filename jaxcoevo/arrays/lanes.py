@@ -97,9 +97,10 @@ def fused[F: Callable[..., PyTree]](function: F) -> F:
             placed = dict(zip(places, values, strict=True))
             return [placed.get(place, other) for place, other in enumerate(kept)]
 
-        operands = [jnp.broadcast_to(leaf, shape) for leaf in leaves]
+        # With no axis at all, the operands would come back as they are.
+        operands = [jnp.broadcast_to(leaf, shape or (1,)) for leaf in leaves]
         zeros = [np.zeros((), leaf.dtype) for leaf in leaves]
-        reduced = jax.lax.reduce_window(operands, zeros, reducer, (1,) * len(shape))
-        return jax.tree.unflatten(results, [reduced[place] for place in places])
+        reduced = jax.lax.reduce_window(operands, zeros, reducer, (1,) * operands[0].ndim)
+        return jax.tree.unflatten(results, [reduced[place].reshape(shape) for place in places])
 
     return cast(F, kernel)
