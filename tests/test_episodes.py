@@ -98,6 +98,7 @@ def test_the_tiled_rollout_plays_the_same_episodes_as_step():
     assert trajectory.pose.x.shape == (40, 81, 2)
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_devices_or_the_other_episodes(pair):
     task, keys = forage.make_task("planar"), forage.episode_keys(0, 600)
     alone = forage.rollout(task, pair, OBSTACLES, keys[:300], 900)

@@ -79,6 +79,7 @@ def test_the_fast_controller_does_as_well_in_mjx():
     assert not outside_tolerance(found), describe(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", ["grid", "planar"])
 def test_random_actions_give_no_nan_and_cross_no_thin_wall(world):
     result = soak(forage.make_task(world), 10_000_000 if world == "planar" else 1_000_000)

@@ -126,6 +126,7 @@ def run(tmp_path_factory):
     return experiments.evolve(ENV, tmp_path_factory.mktemp("gather"), generations=30, **SIZES)
 
 
+@slow
 def test_three_robots_learn_to_gather_by_their_calls(run):
     spread = run.metrics.spread
     assert spread.iloc[-3:].mean() < 0.75 * spread.iloc[0]
@@ -137,6 +138,7 @@ def test_three_robots_learn_to_gather_by_their_calls(run):
     assert heard.returns.mean() == pytest.approx(champion.fitness, abs=6 * champion.fitness_error)
 
 
+@slow
 def test_a_run_resumes_exactly_reports_and_knows_its_task(run, tmp_path):
     experiments.evolve(ENV, tmp_path, generations=3, **SIZES)
     again = experiments.evolve(ENV, tmp_path, generations=6)
@@ -149,6 +151,7 @@ def test_a_run_resumes_exactly_reports_and_knows_its_task(run, tmp_path):
         experiments.evolve(ENV, tmp_path / "other", algorithm="partners")
 
 
+@slow
 def test_a_sweeps_point_is_the_run_of_its_settings(run, tmp_path):
     vary = {"ga.mutation_std": [0.12, 0.5]}
     swept = experiments.sweep(ENV, tmp_path, vary=vary, seeds=1, generations=30, **SIZES)

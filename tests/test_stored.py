@@ -92,6 +92,7 @@ def test_a_stored_run_extends_with_what_it_was_made_with(name, unpack):
     assert not rules.network.gru_only
 
 
+@slow
 def test_a_stored_run_takes_its_own_command_again_though_keys_have_no_effect(unpack):
     idle = {"algorithm": "Open_ES", "ga": {"mutation_std": 1.0}, "surface": "grippy", "partners": 1}
     assert len(forage.evolve(unpack("idle_keys"), generations=3, **idle).metrics) == 3

@@ -113,6 +113,7 @@ def test_the_cross_check_plays_pybullet_live(homing, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_calibration_recovers_from_wrong_constants(monkeypatch):
     from validation import calibration, motion
     from validation.parser import OWN_RECORDINGS
