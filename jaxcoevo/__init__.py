@@ -4,6 +4,8 @@
 from jaxcoevo.errors import InputError, JobError
 from jaxcoevo.runs.hardware.devices import setup, use_all_cores
 from jaxcoevo.version import __version__
+lazy from jaxcoevo.runs.comparing import compare
+lazy from jaxcoevo.runs.status import status
 lazy from jaxcoevo.runs.storage.metrics import tensorboard
 lazy from jaxcoevo.runs.storage.results import load_results
 
@@ -11,8 +13,10 @@ __all__ = [
     "InputError",
     "JobError",
     "__version__",
+    "compare",
     "load_results",
     "setup",
+    "status",
     "tensorboard",
     "use_all_cores",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, cast
 
+from jaxcoevo.aliases import Values
 from jaxcoevo.errors import InputError
 
 DOMAINS = {name: f"jaxcoevo.{name}" for name in ("forage", "battle", "tron", "morphology")}
@@ -24,6 +25,9 @@ class Domain(Protocol):
 
     def study_page(self, folders: Sequence[Path]) -> Any:
         """The report of a finished study, or of several that differ only in their seeds."""
+
+    def measure_conditions(self, conditions: Any, settings: Values, progress: bool) -> Any:
+        """For `compare`: play the champions of every condition on the same episodes."""
 
     def stored_job(self, folder: Path) -> Any:
         """The job that made a run folder, or None if that took objects which no file holds."""

@@ -12,9 +12,7 @@ from jaxcoevo.arrays.cholesky import upper_cholesky
 with contextlib.redirect_stdout(io.StringIO()):  # it announces that the optional Warp is absent
     from mujoco import mjx
 
-lazy from brax.io import html as brax_html
-
-__all__ = ["brax_html", "mjx", "mjx_step"]
+__all__ = ["mjx", "mjx_step"]
 
 
 def mjx_step(model: mjx.Model, data: mjx.Data) -> mjx.Data:

@@ -84,7 +84,7 @@ def test_the_causal_test_finds_a_cue_that_frees_and_none_that_does_nothing():
     assert planted.effects.get(CAUSAL).value > 70 and "at once by +" in planted.sentences[0]
     assert sign(planted, "Pooled less placebo") == 1
     assert deaf.effects.get(CAUSAL).value == 0 and sign(deaf, CAUSAL) == 0
-    assert sign(deaf, "Pooled less placebo") == 0 and "not detectably" in deaf.sentences[0]
+    assert sign(deaf, "Pooled less placebo") == 0 and "was not detected" in deaf.sentences[0]
 
 
 def test_without_stalls_there_is_not_enough_data():
@@ -242,6 +242,9 @@ def test_the_command_writes_a_page_tables_and_figures_in_which_names_stay_text(t
     assert not re.search(r"\bnan\b", capsys.readouterr().out + page, re.IGNORECASE)
     assert "&lt;b&gt;" in page and "<b>" not in page
     files = {path.name for path in (out / "report_files").glob("[!.]*")}
-    assert files == {f"{name}.{kind}" for name in ANALYSES for kind in ("csv", "png")}
+    assert files == {f"{name}.{kind}" for name in ANALYSES for kind in ("csv", "png", "svg", "pdf")}
+    assert page.count("<li>") == 5
+    dynamics = pd.read_csv(out / "report_files/dynamics.csv").measure
+    assert dynamics.str[:2].value_counts().to_dict() == {"A,": 12, "B,": 12}
     assert pd.read_csv(out / "report_files/cue.csv").group[0] == "'=<b>$x^$"
     assert main([*map(str, command), "--seed", "1"]) == 2  # it would replace other results

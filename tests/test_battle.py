@@ -146,7 +146,7 @@ def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkey
     volumes = metrics.pivot(index="generation", columns=["run", "seed"], values="hypervolume")
     assert (volumes[-10:].mean() > 1.2 * volumes.iloc[0]).all()
     assert re.findall('<section id="(.*?)"', page) == ["hypervolume", "fronts", "goals", "replay"]
-    assert "data:image/gif" in page and "TUG with diversity does not detectably" in page
+    assert "data:image/gif" in page and "TUG with diversity against NSGA-II" in page
     with pytest.raises(InputError, match="also holds nsga2"):
         battle.study(tmp_path / "parts", generations=30, methods=methods[1:], **small)
     with pytest.raises(ZeroDivisionError):

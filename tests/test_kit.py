@@ -6,11 +6,13 @@ import json
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from flax import struct
 from gather import make_gather
 from helpers import KEY, assert_identical
 
+import jaxcoevo
 from jaxcoevo import InputError, experiments, forage, robots
 from jaxcoevo.cli import main
 from jaxcoevo.robots.engines.base import count_steps
@@ -192,3 +194,28 @@ def test_the_adapters_give_each_robot_its_own_reward_for_continuous_actions():
             for each in ((seen, earned), (observations, rewards))
         )
     )
+
+
+@slow
+def test_the_commands_take_a_task_by_name_and_its_keywords_as_settings(tmp_path, capsys):
+    def run(words):
+        status = main([*words.split(), "--task", "gather:make_gather"])
+        assert status == 0, capsys.readouterr().err
+        return capsys.readouterr().out
+
+    sizes = "--population 40 --set shared_brain=true --generations 2 --seeds 1"
+    run(f"sweep --out {tmp_path} {sizes} --vary robots_in_all 3 2")
+    assert "--task gather:make_gather" in jaxcoevo.status(tmp_path).command
+    assert "robots_in_all=2" in run(f"compare {tmp_path} --episodes 16 --steps 150")
+    run(f"trace {tmp_path} --steps 150 --generation 1 --out {tmp_path / 'trace.csv'}")
+    table = pd.read_csv(tmp_path / "trace.csv")
+    assert table.groupby("run").robot.nunique().tolist() == [2, 3]
+    np.testing.assert_allclose(np.tanh(table.output_call), table.action_call, atol=1e-5)
+    point = tmp_path / "task.robots_in_all=3"
+    played = experiments.evaluate(ENV, point, 10, steps=150, generation=1)
+    earned = table[table.run == point.name].groupby(["episode", "robot"]).reward.sum()
+    np.testing.assert_allclose(earned.unstack(), played.returns, rtol=1e-4)
+    run(f"export {point} --best 2 --out {tmp_path / 'best'}")
+    assert len([*tmp_path.glob("best/*.json")]) == 2
+    assert main(["trace", str(point), "--out", "x.csv"]) == 2  # a file never causes an import
+    assert "name that again" in capsys.readouterr().err

@@ -1,9 +1,7 @@
 """Replays, and the pair that ships."""
 
-import base64
 import json
 import re
-import zlib
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -40,17 +38,18 @@ def test_an_mp4_plays_at_twice_real_time(tmp_path):
 
 
 def test_the_3d_page_holds_the_episodes_course(tmp_path, capsys):
-    packed = re.search('var system = "(.*)"', replay(tmp_path / "one.html").read_text())[1]
+    page = replay(tmp_path / "one.html").read_text()
     assert capsys.readouterr().out.startswith("Episode 2 in grid")
-    states = json.loads(zlib.decompress(base64.b64decode(packed)))["states"]["x"]
-    shown = np.array([state["pos"] for state in states])[:, [0, 3], 0]
+    assert not re.search(r"https?:|src=|href=|import ", page)  # it opens offline
+    robots = json.loads(re.search('id="episode">(.*)</script>', page)[1])["robots"]
+    shown = np.transpose([robot["x"] for robot in robots])
     task, key = forage.make_task("grid"), forage.episode_keys(0, 3)[2]
     trajectory = forage.record(
         task, forage.load_checkpoint("champion").pair, forage.load_arena(), key, 20
     )
-    np.testing.assert_allclose(
-        shown / shown[0, 0], trajectory.pose.x / trajectory.pose.x[0, 0], atol=1e-4
-    )
+    np.testing.assert_allclose(shown, trajectory.pose.x, atol=1e-5)
+    traced = forage.trace("champion", world="grid", rules="default", steps=20, episodes=3)
+    np.testing.assert_allclose(traced[traced.episode == 2].x[-2:], shown[-1], atol=1e-5)
 
 
 def test_the_champion_has_the_published_senses_and_instincts_and_is_what_its_config_makes():

@@ -11,7 +11,7 @@ import pytest
 
 from jaxcoevo.cli import main
 from jaxcoevo.domains import DOMAINS, find_domain
-from jaxcoevo.experiments.commands import EnvConfig, EnvKeys
+from jaxcoevo.experiments.training import EnvConfig, EnvKeys
 from jaxcoevo.forage.analysis.bench import AnalysisKeys, AnalysisSettings
 from jaxcoevo.forage.commands.evaluation import EvaluateKeys, EvaluateSettings
 from jaxcoevo.forage.commands.settings import EvolveConfig, EvolveKeys, ForageSweepKeys, SweepTests

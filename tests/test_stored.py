@@ -71,6 +71,8 @@ def test_every_kind_of_stored_folder_reports(name, unpack):
     page = (folder / "report.html").read_text()
     assert "<h2>" in page and " alone</td>" not in page
     assert len(jaxcoevo.load_results(folder)) > 1
+    found = jaxcoevo.status(folder)
+    assert (found.state, found.format, found.done) == ("finished", 2, found.total)
 
 
 @pytest.mark.parametrize(
@@ -157,5 +159,8 @@ def test_a_stored_study_offers_a_champion_and_gains_a_seed(domain, unpack):
     }[domain]
     champions, seeds = contents(folder, "seed_*.json"), read_manifest(folder).config["seeds"]
     assert repr(load(folder / run)) in [repr(load(folder / run, seed)) for seed in range(seeds)]
+    compared = jaxcoevo.compare(folder)
+    assert len(compared.table) == seeds * compared.table.condition.nunique() > seeds
+    assert np.isfinite(compared.differences.difference).all()
     assert_extends(folder, "study", domain, "--seeds", seeds + 1)
     assert champions.items() < contents(folder, "seed_*.json").items()

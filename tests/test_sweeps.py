@@ -1,7 +1,10 @@
 """Sweeps, and reports that merge the folders of a job array."""
 
+import dataclasses
+import json
 import logging
 import shutil
+from xml.etree import ElementTree
 
 import jax
 import numpy as np
@@ -9,6 +12,7 @@ import pandas as pd
 import pytest
 from helpers import assert_identical
 
+import jaxcoevo
 from jaxcoevo import InputError, forage
 from jaxcoevo.cli import main
 from jaxcoevo.report.comparisons import Scale
@@ -61,15 +65,15 @@ def test_the_command_reads_flags_and_prints_each_point(swept, tmp_path, capsys):
 
 def test_a_report_merges_a_job_arrays_seeds_and_refuses_a_repeated_one(swept, tmp_path, capsys):
     later = forage.sweep(tmp_path / "later", vary=VARY, first_seed=2, **SMALL, **TESTS).folder
-    first, second = sorted(path.name for path in later.iterdir() if path.is_dir())[:2]
+    first, second = sorted(path.name for path in later.glob("*=*"))[:2]
     page = tmp_path / "page.html"
 
     def report(*folders):
         return main(["report", *map(str, folders), "--out", str(page)])
 
-    assert report(later, swept.folder) == 0 and "4 seed(s) at each point" in page.read_text()
+    assert report(later, swept.folder) == 0 and "4 seeds evolved at each" in page.read_text()
     assert report(later / first, swept.folder / first, later / second) == 0
-    assert "and 1 more: 4 seed(s)" in page.read_text() and ": 2 seed(s)" in page.read_text()
+    assert "and 1 more: 4 seeds" in page.read_text() and ": 2 seeds" in page.read_text()
     forage.evolve(tmp_path / "0-1", seeds=2, **SMALL)
     forage.evolve(tmp_path / "1-2", seeds=2, first_seed=1, **SMALL)
     assert report(tmp_path / "0-1", tmp_path / "1-2") == 2
@@ -89,7 +93,59 @@ def test_intervals_of_success_are_possible_and_no_narrower_than_the_episodes_all
     assert scale.mean([25, 50]).interval == (0, 100)
     low, high = scale.mean([12.5] * 10).interval
     assert 0 <= low < 3 and high > 22
-    for gap in (scale.paired, scale.unpaired):
-        assert gap(np.array([100.0, 100]), np.array([0.0, 0])).interval[1] == 100
-        assert gap(np.full(4, 50.0), np.full(4, 50.0)).interval[1] > 20
+    for seeds in ([0, 1], [2, 3]):
+        assert scale.gap(pd.Series([100.0, 100]), pd.Series(0.0, seeds)).estimate.interval[1] == 100
+        assert scale.gap(pd.Series([50.0] * 2), pd.Series(50.0, seeds)).estimate.interval[1] > 20
     assert Scale().mean([3, 3]).interval is None
+
+
+def test_two_keys_give_a_heat_map_for_every_budget_and_one_key_a_line(swept):
+    maps = {axes.get_title(): axes for axes in swept.figure.axes if axes.get_title()}
+    assert len(maps) == 4
+    rows = swept.table[swept.table.steps == 40]
+    means = rows.groupby([*VARY][::-1]).success_b.mean().to_numpy()
+    (cells,) = maps["Success of B (%)\nby 40 steps"].collections
+    np.testing.assert_allclose(cells.get_array().ravel(), 100 * means)
+    one_key = dataclasses.replace(swept, varied=[*VARY][:1]).figure
+    assert [text.get_text() for text in one_key.legends[0].texts] == ["by 40 steps", "by 80 steps"]
+
+
+@pytest.mark.slow
+def test_arenas_vary_and_their_names_stay_text(tmp_path):
+    name, odd = "=1+<b>$x^$/..", tmp_path / "odd.json"
+    block = {"rectangles": [{"pos": [0, 0], "size": [0.3, 0.1]}], "food_pos": [0, 0.4]}
+    odd.write_text(json.dumps(block | {"name": name}))
+    (tmp_path / "plain.json").write_text(json.dumps(block))
+    folder, vary = tmp_path / "sweep", {"arena": [odd, tmp_path / "plain.json"]}
+    table = forage.sweep(folder, vary=vary, **SMALL, **TESTS).table
+    odd.unlink()
+    pd.testing.assert_frame_equal(forage.sweep(folder).table, table)
+    assert table.arenas.unique().tolist() == [name, "plain"]
+    assert pd.read_csv(folder / "sweep.csv").arenas[0] == f"'{name}"
+    page = (folder / "report.html").read_text()
+    assert "&lt;b&gt;" in page and "<b>" not in page and "in grid, on random_obstacles" in page
+    assert name in ElementTree.parse(folder / "report_files/lines.svg").getroot().itertext()
+    assert jaxcoevo.status(folder).done == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("key", "values", "recorded"),
+    [
+        ("world", ["grid", "planar"], "world"),
+        ("algorithm", ["ga", "Open_ES"], "algorithm.name"),
+        ("controller", ["gru", "mlp"], "controller"),
+    ],
+)
+def test_what_a_run_is_made_of_varies(key, values, recorded, tmp_path):
+    sizes = {name: value for name, value in (SMALL | TESTS).items() if name != key}
+    swept = forage.sweep(tmp_path, vary={key: values}, **sizes)
+    assert jaxcoevo.load_results(tmp_path)["settings"][
+        recorded
+    ].dropna().sort_values().tolist() == sorted(values)
+    row = swept.table.set_index([recorded, "seed", "steps"]).loc[values[0], 1, 80]
+    first = forage.load_checkpoint(tmp_path / f"{recorded}={values[0]}", 1)
+    world = "planar" if key == "world" else "grid"
+    tested = forage.evaluate(first, world=world, steps=80, episodes=64, seed=1)
+    assert [row.success_a, row.success_b] == pytest.approx(tested.success[80])
+    assert len(forage.sweep(tmp_path, generations=4).table) == len(swept.table)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from jaxcoevo.cli.parser import Parser, add_conditions, add_device
+from jaxcoevo.cli.parser import Parser, add_checkpoint, add_conditions, add_device
 from jaxcoevo.paths import as_path
 
 _WORLDS = ["planar", "mjx"]
@@ -42,6 +42,7 @@ def build_parser() -> Parser:
         )
 
     add = plain("cross-check", "Play a checkpoint from the same starts in each world; compare.")
+    add_checkpoint(add)
     add_conditions(add)
     add_worlds(add, _WORLDS, "pybullet")
     add_count(add, "--episodes", None, "how many starts (default: 128, or all of a file's)")

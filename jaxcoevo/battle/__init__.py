@@ -8,6 +8,7 @@ from jaxcoevo.battle.rules import OBJECTIVES, Rules
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.battle.animation import replay
+lazy from jaxcoevo.battle.replication.comparing import measure_conditions
 lazy from jaxcoevo.battle.replication.report import study_page
 lazy from jaxcoevo.battle.replication.study import stored_job, study, sweep
 
@@ -22,6 +23,7 @@ __all__ = [
     "fight",
     "is_over",
     "load_network",
+    "measure_conditions",
     "mutate",
     "objectives",
     "observe",

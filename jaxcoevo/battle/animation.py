@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
@@ -12,9 +11,8 @@ from matplotlib.patches import Circle
 from jaxcoevo.arrays import take
 from jaxcoevo.battle import game
 from jaxcoevo.battle.files import load_network
-from jaxcoevo.battle.play import record
+from jaxcoevo.battle.play import battle_bits, record
 from jaxcoevo.battle.rules import BAT_LENGTH, HEALTH, MONSTERS, RADIUS, SWING_PERIOD
-from jaxcoevo.evolve import Purpose, stream
 from jaxcoevo.inputs import Index, parse
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import frames_to, write_animation
@@ -23,17 +21,15 @@ from jaxcoevo.runs.storage.replacing import check_replaceable
 
 _VIEW = 130.0  # to each side of the bot, whom the camera follows
 _GRID = 50.0
-_FRAMES = 250
+_FRAMES = 200
 
 
 def replay(path: str | Path, out: str | Path, champion: int | None = None, episode: int = 0) -> str:
     """Write a fresh battle of a network's file, or of a run's champion; say how it ended."""
     check_replaceable(out := as_path(out))
     network, rules = load_network(path, champion)
-    key = stream(0, Purpose.TEST, parse(Index, episode, ("episode",)))
-    trajectory: Any = jax.device_get(
-        record(rules, network, jax.random.bits(key, dtype=jnp.uint32), rules.steps + 1)
-    )
+    rng = battle_bits(0, parse(Index, episode, ("episode",)))
+    trajectory: Any = jax.device_get(record(rules, network, rng, rules.steps + 1))
     bats = np.transpose(
         game.bat_point(rules, trajectory.bot, trajectory.swing * 2 * np.pi / SWING_PERIOD)
     )

@@ -40,14 +40,14 @@ def network_text(network: Network, rules: RuleSettings) -> str:
 
 def load_network(path: str | Path, seed: int | None = None) -> tuple[Network, Rules]:
     """Read a network's file, or a run's champion: that of `seed`, or else the fittest."""
-    return read_champion(path, "battle", seed, _build)
+    return read_champion(path, "battle", seed, build_network)
 
 
 def parse_network(text: str) -> Network:
-    return _build(file_values(parse_json(text), "battle"))[0]
+    return build_network(file_values(parse_json(text), "battle"))[0]
 
 
-def _build(values: Table) -> tuple[Network, Rules]:
+def build_network(values: Table) -> tuple[Network, Rules]:
     file, joined = parse(_NetworkFile, values), set()
     for index, (source, target, _) in enumerate(file.links):
         if target < INPUTS or max(source, target) >= FIRST_HIDDEN + file.hidden:

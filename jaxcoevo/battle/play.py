@@ -5,14 +5,17 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.battle import game
 from jaxcoevo.battle.network import NEURONS, OUTPUTS, Network, matrix, think
 from jaxcoevo.battle.rules import MONSTERS, Rules
 from jaxcoevo.evolve import Scores, Trial
+from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.runs.hardware.hosts import map_tiles_over_hosts
 
 CPU_TILE = 64  # networks at once
@@ -36,6 +39,16 @@ def record(rules: Rules, network: Network, rng: Array, steps: int) -> game.Battl
     decide = partial(_decide, rules, matrix(network), network.hidden)
     first = jnp.zeros((NEURONS, MONSTERS), jnp.float32), game.reset(rng)
     return jax.lax.scan(lambda now, _: (decide(now), now[1]), first, length=steps)[1]
+
+
+def battle_bits(seed: ArrayLike, episode: ArrayLike) -> Array:
+    """What makes one test battle's bot."""
+    return jax.random.bits(stream(seed, Purpose.TEST, episode), dtype=jnp.uint32)
+
+
+def fitness_of[T: (Array, np.ndarray)](dealt: T, avoided: T, alive: T) -> T:
+    """The damage dealt less the team's damage taken."""
+    return dealt + MONSTERS * avoided
 
 
 def _decide(
@@ -91,7 +104,7 @@ def _score_tile(rules: Rules, members: tuple[Network, Array], real: Array) -> Sc
         "steps": ended.steps.mean(axis=0),
     }
     return Scores(
-        fitness=scores[:, 0] + MONSTERS * scores[:, 1],
+        fitness=fitness_of(*scores.T),
         non_finite=(~jnp.isfinite(ended.monsters.x).all(axis=0)).sum(axis=0),
         metrics=jax.tree.map(jnp.float32, metrics),
         objectives=scores,

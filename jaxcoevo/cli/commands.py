@@ -8,66 +8,66 @@ from pathlib import Path
 from typing import Any, cast
 
 import jaxcoevo
-from jaxcoevo import forage
 from jaxcoevo.aliases import Table
-from jaxcoevo.domains import find_domain
+from jaxcoevo.domains import DEFAULT_DOMAIN, find_domain
 from jaxcoevo.errors import InputError
-from jaxcoevo.forage.commands.evaluation import describe_conditions
 from jaxcoevo.inputs import set_in
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.hardware.devices import describe_devices
-from jaxcoevo.runs.hardware.hosts import is_leader
-from jaxcoevo.runs.picking import describe_champion, pick_champion
-from jaxcoevo.runs.storage.folder import REPORT, START_FILE, read_manifest
-from jaxcoevo.runs.storage.replacing import check_replaceable
-lazy from jaxcoevo import morphology
+from jaxcoevo.runs.storage.folder import REPORT, START_FILE, is_output, read_manifest
+
+# Each command imports only what it uses, and `status` no JAX at all.
+lazy from jaxcoevo import experiments, forage, morphology
+lazy from jaxcoevo.cli.output import evaluation_words, page_words, run_words, table_words
+lazy from jaxcoevo.experiments.tasks import stored_task
+lazy from jaxcoevo.experiments.training import CUSTOM_DOMAIN
 lazy from jaxcoevo.forage.analysis.crossing import cross_play_page
 lazy from jaxcoevo.forage.analysis.running import analysis_page, how_played, load_readings
-lazy from jaxcoevo.forage.replication.files import STAGES
-lazy from jaxcoevo.forage.replication.report import median_success
-lazy from jaxcoevo.report.page import Page
-lazy from jaxcoevo.report.statistics import share_of
-lazy from jaxcoevo.runs.storage.pages import write_page
-lazy from jaxcoevo.runs.summary import runs_page
-lazy from jaxcoevo.runs.sweep_report import SWEEP_PLOT, SWEEP_TABLE, sweep_means, sweep_page
+lazy from jaxcoevo.forage.checkpoint import save_checkpoints
+lazy from jaxcoevo.runs.champions import domain_of
+lazy from jaxcoevo.runs.hardware.hosts import is_leader
+lazy from jaxcoevo.runs.picking import Which, describe_champion, pick_champion
+lazy from jaxcoevo.runs.reports.runs import runs_page
+lazy from jaxcoevo.runs.reports.sweeps import SWEEP_PLOT, SWEEP_TABLE, sweep_means, sweep_page
+lazy from jaxcoevo.runs.storage.pages import page_path, write_page
 
 # The library's functions take these beside the keys of a config.
-_NOT_KEYS = ("out", "config", "progress", "callback", "checkpoint", "sources", "vary")
+_NOT_KEYS = (
+    "out",
+    "config",
+    "progress",
+    "callback",
+    "checkpoint",
+    "sources",
+    "vary",
+    "source",
+    "env",
+)
+
+type _Vary = list[list[object]] | None  # each is a key and then its values
 
 
 def study(domain: str, out: Path | None, **options: object) -> None:
     out = out or Path("results", domain)
     page = find_domain(domain).study(out, **_watched(options))
-    if domain == "forage":
-        _print_medians(out)
+    print(page_words(find_domain(domain).study_page([out])))
+    print(f"On {describe_devices()}. Report: {page}")
+
+
+def evolve(out: Path, task: str | None, **options: object) -> None:
+    settings: Table = _watched(options)
+    if task := _own_task(task, out):
+        run = experiments.evolve(task, out, **_for_own_task(settings))
     else:
-        _print_summary(find_domain(domain).study_page([out]))
-    print(f"Report: {page}")
-
-
-def _print_medians(out: Path) -> None:
-    print(
-        f"The median champion's success in planar, by where it evolved (on {describe_devices()}):"
-    )
-    for stage, success in median_success(out).items():
-        print(f"  {STAGES[stage]:<16}{success:5.1f}%")
-
-
-def evolve(out: Path, **options: object) -> None:
-    run = forage.evolve(out, **_watched(options))
+        run = forage.evolve(out, **settings)
     if not is_leader():
         return
     config = read_manifest(out).config
-    print(f"{config['generations']} generations in {config['world']}, on {describe_devices()}.")
+    where = f"of {task}" if task else f"in {config['world']}"
+    print(f"{config['generations']} generations {where}, on {describe_devices()}.")
     if (out / START_FILE).exists():
         _print_source("Started from", forage.load_checkpoint(out / START_FILE))
-    print(
-        "Seed  First generation's mean  Champion's fitness on fresh episodes ± its standard error"
-    )
-    first = run.metrics[run.metrics.generation == 0].mean_fitness
-    for was, row in zip(first, run.champions.itertuples(), strict=True):
-        print(f"{row.seed:>4}  {was:>23,.0f}  {row.fitness:>18,.0f} ± {row.fitness_error:,.0f}")
+    print(run_words(run))
     if len(run.champions) > 1:
         print(f"On episodes that all of them played, the fittest is {pick_champion(out)}.")
     print(f"Run folder: {out}")
@@ -75,7 +75,7 @@ def evolve(out: Path, **options: object) -> None:
 
 def _print_source(lead: str, checkpoint: forage.Checkpoint) -> None:
     origin = checkpoint.origin
-    if champion := describe_champion(origin.seed, origin.generation):
+    if champion := describe_champion(origin.seed, origin.generation, origin.rank):
         print(f"{lead} {champion}.")
 
 
@@ -84,22 +84,76 @@ def _print_pick(lead: str, source: str, seed: int | None) -> None:
         print(f"{lead} {pick_champion(folder, seed)}.")
 
 
-def sweep(domain: str, out: Path, vary: list[list[object]] | None, **options: object) -> None:
-    axes = {str(key): values for key, *values in vary or []}
-    if len(axes) < len(vary or []):
-        raise InputError("--vary names one setting twice; give all of its values at once")
-    result = find_domain(domain).sweep(out, vary=axes or None, **_watched(options))
+def sweep(domain: str, out: Path, task: str | None, vary: _Vary, **options: object) -> None:
+    settings = _watched(options) | {"vary": _axes(vary)}
+    if (task := _own_task(task, out)) and domain != DEFAULT_DOMAIN:
+        raise InputError(f"--task is for robots, and this is {domain}")
+    if task:
+        result = experiments.sweep(task, out, **_for_own_task(settings))
+    else:
+        result = find_domain(domain).sweep(out, **settings)
     if is_leader():
         print(f"Means over seeds, with 95% intervals (on {describe_devices()}):")
         print(sweep_means(result.table, result.varied, result.episodes).to_string(index=False))
         print(f"Table: {out / SWEEP_TABLE}\nPlot: {out / SWEEP_PLOT}\nReport: {out / REPORT}")
 
 
-def evaluate(checkpoint: str, champion: int | None, as_json: bool, **options: object) -> None:
-    result = forage.evaluate(
-        forage.load_checkpoint(checkpoint, champion), progress=True, **_settings(options)
-    )
-    print(json.dumps(result.summary()) if as_json else _describe(result))
+def status(folder: Path, as_json: bool) -> None:
+    found = jaxcoevo.status(folder)
+    print(json.dumps(found.summary()) if as_json else found)
+
+
+def evaluate(
+    checkpoint: str, task: str | None, out: Path | None, as_json: bool, **options: object
+) -> None:
+    settings, path = _settings(options), as_path(checkpoint)
+    is_run = not is_output(path) or read_manifest(path).kind == "run"
+    if task := _own_task(task, checkpoint):
+        table = experiments.evaluate_many(
+            task, checkpoint, out=out, progress=True, **_for_own_tests(settings)
+        )
+    elif out or not is_run or not Which.take_from(dict(settings)).is_one:
+        table = forage.evaluate_many(checkpoint, out, progress=True, **settings)
+    else:
+        (pair,) = forage.load_checkpoints(checkpoint, **vars(Which.take_from(settings)))
+        result = forage.evaluate(pair, progress=True, **settings)
+        print(json.dumps(result.summary()) if as_json else evaluation_words(result))
+        return
+    print(table.to_json(orient="records") if as_json else table_words(table))
+    _print_written(out)
+
+
+def compare(
+    sources: list[str],
+    task: str | None,
+    vary: _Vary,
+    out: Path | None,
+    as_json: bool,
+    **options: object,
+) -> None:
+    settings = _settings(options) | {"out": out, "vary": _axes(vary), "progress": True}
+    if task := _own_task(task, sources[0]):
+        found = experiments.compare(task, *sources, **_for_own_tests(settings))
+    else:
+        found = jaxcoevo.compare(*sources, **settings)
+    tables = {"champions": found.table, "differences": found.differences}
+    records = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+    print(json.dumps(records) if as_json else found)
+    _print_written(out)
+
+
+def trace(checkpoint: str, task: str | None, out: Path, **options: object) -> None:
+    settings = _settings(options)
+    if task := _own_task(task, checkpoint):
+        rows = experiments.trace(task, checkpoint, out, progress=True, **_for_own_tests(settings))
+    else:
+        rows = forage.trace(checkpoint, out, progress=True, **settings)
+    print(f"Wrote {rows:,} rows to {out}")
+
+
+def _print_written(out: Path | None) -> None:
+    if out:
+        print(f"Wrote {out}", file=sys.stderr)
 
 
 def analyse(sources: list[str], out: Path | None, **options: object) -> None:
@@ -115,21 +169,21 @@ def analyse(sources: list[str], out: Path | None, **options: object) -> None:
 def cross_play(sources: list[str], out: Path | None, **options: object) -> None:
     out = out or Path(f"results/cross-play/{datetime.datetime.now():%Y%m%d-%H%M%S}")
     forage.cross_play(sources, out, progress=True, **_settings(options))
-    _print_summary(cross_play_page([out]))
+    print(page_words(cross_play_page([out])))
     print(f"Report: {out / REPORT}")
 
 
-def _print_summary(page: Page) -> None:
-    print(*(textwrap.fill(sentence, 100) for sentence in page.summary), sep="\n")
-
-
-def replay(checkpoint: str, champion: int | None, out: Path, **options: object) -> None:
+def replay(checkpoint: str, task: str | None, out: Path, **options: object) -> None:
     settings = _settings(options)
-    if (domain := domain_of(checkpoint)) == "forage":
-        loaded = forage.load_checkpoint(checkpoint, champion)
+    if task := _own_task(task, checkpoint):
+        experiments.replay(task, checkpoint, out, progress=True, **_for_own_tests(settings))
+    elif (domain := domain_of(checkpoint)) == "forage":
+        if not (which := Which.take_from(settings)).is_one:
+            raise InputError("a replay shows one pair")
+        (loaded,) = forage.load_checkpoints(checkpoint, **vars(which))
         print(forage.replay(loaded, out, progress=True, **settings))
     else:
-        episode = settings.pop("episode", None) or 0
+        champion, episode = settings.pop("champion", None), settings.pop("episode", None) or 0
         for name in settings:
             raise InputError(f"--{name.replace('_', '-')} is for foraging, and this is {domain}")
         print(cast(Any, find_domain(domain)).replay(checkpoint, out, champion, episode))
@@ -137,24 +191,38 @@ def replay(checkpoint: str, champion: int | None, out: Path, **options: object) 
     print(f"Wrote {out}")
 
 
-def export(folder: str, out: Path, seed: int | None) -> None:
-    if domain_of(folder) == "morphology":
-        morphology.save_mjcf(morphology.load_body(folder, seed), out)
+def export(folder: str, task: str | None, out: Path, **options: object) -> None:
+    which = Which.take_from(options)
+    if task := _own_task(task, folder):
+        experiments.export(task, folder, out, **vars(which))
         print(f"Wrote {out}")
-        _print_pick("It is", folder, seed)
-        return
-    checkpoint = forage.load_checkpoint(folder, seed)
-    if not checkpoint.fits_the_authors:
+    elif domain_of(folder) == "morphology":
+        if which.champion == "all" or which.generation or which.best:
+            raise InputError("bodies are exported one at a time, and only a run's champions")
+        morphology.save_mjcf(morphology.load_body(folder, which.champion), out)
+        print(f"Wrote {out}")
+        _print_pick("It is", folder, which.champion)
+    else:
+        _export_pairs(folder, out, which)
+
+
+def _export_pairs(folder: str, out: Path, which: Which) -> None:
+    first, *_ = pairs = forage.load_checkpoints(folder, **vars(which))
+    if not (first.fits_the_authors or which.generation or which.best):
         raise InputError(
             f"{folder}: the authors' format holds only a GRU or an MLP of 16 units; the files in a "
             "run's champions folder are checkpoints for jaxcoevo"
         )
-    forage.save_checkpoint(checkpoint, out)
+    if not which.is_one:
+        save_checkpoints(pairs, out)
+        print(f"Wrote {len(pairs):,} checkpoints into {out}")
+        return
+    forage.save_checkpoint(first, out)
     print(f"Wrote {out}")
-    _print_source("It is", checkpoint)
-    if "social" not in out.name and checkpoint.origin.controller == "gru":
+    _print_source("It is", first)
+    if "social" not in out.name and first.origin.controller == "gru":
         print("Note: the authors' essim3d.py needs a name with 'social' in it.", file=sys.stderr)
-    if caveat := checkpoint.caveat():
+    if caveat := first.caveat():
         print(f"Note: {caveat}.", file=sys.stderr)
 
 
@@ -163,10 +231,7 @@ def report(folders: list[Path], out: Path | None) -> None:
     (kind, folder), *others = sorted(kinds.items(), reverse=True)
     if others:
         raise InputError(f"{folder}: is a {kind}, and is not reported with a {others[0][0]}")
-    out = out or folders[0] / REPORT
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: a report's name ends in .html")
-    check_replaceable(out)
+    out = page_path(out or folders[0] / REPORT)
     pages = {"analysis": analysis_page, "cross-play": cross_play_page, "sweep": sweep_page}
     page = (
         find_domain(domain_of(folder)).study_page if kind == "study" else pages.get(kind, runs_page)
@@ -192,31 +257,28 @@ def _watched(options: Table) -> Table:
     return _settings(options) | {"progress": True, "callback": callback}
 
 
-def _describe(result: forage.Evaluation) -> str:
-    about = result.conditions
-    details = [
-        describe_champion(about["champion"], about["generation"]),
-        describe_conditions(about),
-        about["muted"] and "muted",
-        about["swap_turns"] and "turns swapped",
-        f"on {about['devices']}",
-    ]
-    lines = [f"{about['episodes']:,} episodes: {', '.join(part for part in details if part)}"]
-    lines += _results(result)
-    if other := result.mirrored:
-        turns = "its turns swapped" if other.conditions["swap_turns"] else "its turns as they are"
-        cause = "The published rules exchange left and right between grid and physics."
-        if about["champion"] is None:
-            cause += " This file does not say where it evolved."
-        lines += ["", cause, f"The same episodes, with {turns}:", *_results(other)]
-    return "\n".join(lines)
+def _axes(vary: _Vary) -> Table | None:
+    axes = {str(key): values for key, *values in vary or []}
+    if len(axes) < len(vary or []):
+        raise InputError("--vary names one setting twice; give all of its values at once")
+    return axes or None
 
 
-def _results(result: forage.Evaluation) -> list[str]:
-    lines = [f"{'Steps':>10}  {'Success of A (95% interval)':<30}Success of B"]
-    for steps in result.budgets:
-        counts, episodes = result.outcome.success(steps).sum(axis=0), len(result.outcome.steps)
-        a, b = (format(share_of(int(count), episodes), ".1%") for count in counts)
-        lines.append(f"{steps:>10,}  {a:<30}{b}")
-    lines.append("Time stalled before arrival: A {:.1%}, B {:.1%}".format(*result.stalled))
-    return [*lines, f"Non-finite episodes, counted as failures: {result.non_finite}"]
+def _own_task(name: str | None, source: str | Path) -> str | None:
+    """The name of a task other than foraging: the one given, or else the one that made `source`."""
+    if name is not None:
+        return None if name == DEFAULT_DOMAIN else name
+    path = as_path(source)
+    is_own = (is_output(path) or path.suffix == ".json") and domain_of(path) == CUSTOM_DOMAIN
+    return stored_task(path) if is_own else None
+
+
+def _for_own_task(settings: Table) -> Table:
+    """Its world is one of its own settings."""
+    return {"task.world" if key == "world" else key: value for key, value in settings.items()}
+
+
+def _for_own_tests(settings: Table) -> Table:
+    if isinstance(budgets := settings.get("steps"), list) and len(budgets) == 1:
+        settings = settings | {"steps": budgets[0]}
+    return _for_own_task(settings)

@@ -15,6 +15,8 @@ from jaxcoevo.runs.hardware.devices import DEVICES
 from jaxcoevo.version import __version__
 
 _CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
+_MANY_CHECKPOINTS = f"a sweep, a study, {_CHECKPOINT}"
+_GENERATION = "the best member that was kept from that generation, in place of the champion"
 _ANALYSES = (
     "release, ablations, approach, cue, asymmetry, transfer, budget, controls, turning, dynamics"
 )
@@ -31,6 +33,7 @@ _EVOLVE, _EVALUATE = (
     f"{_COMMANDS}.settings:EvolveConfig",
     f"{_COMMANDS}.evaluation:EvaluateSettings",
 )
+_TRACE = f"{_COMMANDS}.lineups:TraceSettings"
 
 type Add = Callable[..., argparse.Action]  # a command's `add_argument`
 
@@ -107,24 +110,41 @@ def build_parser() -> Parser:
         "jaxcoevo.runs.planning:SweepSeeds",
     )
     _add_domain(add)
-    add(
-        "--vary",
-        nargs="+",
-        action="append",
-        type=_value,
-        metavar=("KEY", "VALUE"),
-        help="a config key and its values, such as: ga.mutation_std 0.05 0.1; may be repeated",
-    )
+    _add_vary(add, "a config key and its values, such as: ga.mutation_std 0.05 0.1")
     _add_evolve_options(add)
+    add("--test-world", metavar="W", help="default: the points' own, or the first physical one")
     add("--test-arena", metavar="A", help="default: as for evaluate")
     add("--test-steps", type=int, nargs="+", metavar="N", help="budgets (default: as for evaluate)")
     add("--test-episodes", type=int, metavar="N", help="for each champion")
 
-    add = command("evaluate", "Measure a pair's success on fresh episodes.", _EVALUATE)
-    add_conditions(add)
-    add("--world", metavar="W", help=_ANY_WORLD)
-    add("--episodes", type=int, metavar="N")
+    add = command("status", "Say what a folder holds, how far it is, and how to go on with it.")
+    add("folder", type=as_path, metavar="DIR", help="any output folder")
     add("--json", dest="as_json", action="store_true", help="print one JSON object")
+
+    add = command(
+        "evaluate", "Measure the success of a pair, or of many, on fresh episodes.", _EVALUATE
+    )
+    add("checkpoint", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
+    _add_tests(add)
+    add("--episodes", type=int, metavar="N")
+    add("--json", dest="as_json", action="store_true", help="print JSON")
+    add("--out", type=as_path, metavar="FILE", help="a .csv of the results, or an .html of curves")
+
+    add = command(
+        "compare", "Test runs on the same episodes, and compare each with the first.", _EVALUATE
+    )
+    add("sources", nargs="+", metavar="DIR", help=f"{_MANY_CHECKPOINTS}; in any domain")
+    _add_vary(add, "test each under these values too, such as: mute false true")
+    _add_tests(add, several=False)
+    add("--episodes", type=int, metavar="N", help="for each champion")
+    add("--json", dest="as_json", action="store_true", help="print one JSON object")
+    add("--out", type=as_path, metavar="FILE.html", help="also write a page")
+
+    add = command("trace", "Write what the robots sensed, chose and earned, as a table.", _TRACE)
+    add("checkpoint", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
+    add("--out", type=as_path, required=True, metavar="FILE", help="a .csv or a .parquet")
+    _add_tests(add)
+    add("--episodes", type=int, metavar="N", help="the first of evaluate's")
 
     add = command(
         "analyse",
@@ -170,18 +190,28 @@ def build_parser() -> Parser:
         "replay",
         "Show one episode as an animation, or as an interactive 3D page.",
         _EVALUATE,
-        "jaxcoevo.experiments.replays:ReplaySettings",
+        "jaxcoevo.experiments.viewing.replays:ReplaySettings",
     )
-    add_conditions(add)
+    add_checkpoint(add)
+    add("--generation", type=int, metavar="G", help=_GENERATION)
     add("--out", type=as_path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
     add("--world", metavar="W", help=_ANY_WORLD)
+    add_conditions(add)
+    _add_task(add)
     add("--episode", type=int, metavar="K", help="which of evaluate's")
     add("--speed", type=float, metavar="X", help="times real time")
 
     add = command("export", "Write a run's champion in the authors' format, or a body as MJCF.")
     add("folder", metavar="DIR", help="a run folder")
-    add("--out", type=as_path, required=True, metavar="FILE", help="a .json; for a body, a .xml")
-    add("--seed", type=int, metavar="K", help="that seed's champion (default: the fittest)")
+    add(
+        "--out",
+        type=as_path,
+        required=True,
+        metavar="FILE",
+        help="a .json; for a body, a .xml; for several, a folder",
+    )
+    _add_which(add, "--seed")
+    _add_task(add)
 
     add = command("report", "Write the page of any output folder again, or merge several.")
     add("folders", type=as_path, nargs="+", metavar="DIR")
@@ -189,10 +219,44 @@ def build_parser() -> Parser:
     return parser
 
 
-def add_conditions(add: Add) -> None:
-    """Add a checkpoint, and the conditions under which it is played."""
+def add_checkpoint(add: Add) -> None:
     add("checkpoint", metavar="CHECKPOINT", help=_CHECKPOINT)
     add("--champion", type=int, metavar="K", help="of a run's seed K (default: the fittest)")
+
+
+def _add_which(add: Add, seed: str) -> None:
+    add(
+        seed,
+        dest="champion",
+        type=_many,
+        metavar="K|all",
+        help="of a run's seed K (default: the fittest)",
+    )
+    add("--generation", type=_many, metavar="G|all", help=_GENERATION)
+    add("--best", type=_many, metavar="K|all", help="the best K of the last population")
+
+
+def _add_tests(add: Add, several: bool = True) -> None:
+    if several:
+        _add_which(add, "--champion")
+    else:
+        add("--generation", type=int, metavar="G", help=_GENERATION)
+    add("--world", metavar="W", help=_ANY_WORLD)
+    add_conditions(add)
+    _add_task(add)
+
+
+def _add_task(add: Add) -> None:
+    add("--task", metavar="NAME", help="forage, a registered task, or MODULE:NAME for your own")
+
+
+def _add_vary(add: Add, about: str) -> None:
+    about += "; may be repeated"
+    add("--vary", nargs="+", action="append", type=_value, metavar=("KEY", "VALUE"), help=about)
+
+
+def add_conditions(add: Add) -> None:
+    """Add the conditions under which a checkpoint is played."""
     add("--steps", type=int, nargs="+", metavar="N", help="budgets: 1/240 s, or moves in grid")
     add("--starts", metavar="FILE.csv", help="with columns x_a, y_a, yaw_a, x_b, y_b, yaw_b")
     add("--mute", action="store_true", default=None, help="stop the signal's reception")
@@ -214,11 +278,13 @@ def add_device(add: Add) -> None:
 
 def _add_evolve_options(add: Add) -> None:
     add("--out", type=as_path, required=True, metavar="DIR", help="the folder for the results")
+    _add_task(add)
     add("--world", metavar="W", help=_WORLDS)
     _add_run_options(add)
     add("--generations", type=int, metavar="G", help="raise it to extend a run")
     add("--controller", metavar="C", help="gru (the paper's), mlp or braitenberg")
     add("--hidden-size", type=int, metavar="H")
+    add("--keep-every", type=int, metavar="G", help="keep each seed's best so often; 0 for never")
     add("--arena", dest="arenas", nargs="+", metavar="A", help=_ARENAS)
     add(
         "--from",
@@ -250,6 +316,12 @@ def _value(text: str) -> object:
         raise argparse.ArgumentTypeError(
             f"{text!r:.60} is not valid TOML ({error.msg}); words in a list need quotes"
         ) from None
+
+
+def _many(text: str) -> int | str:
+    if text.lower() != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r:.60} should be a whole number, or all")
+    return int(text) if text.isdecimal() else "all"
 
 
 def _assignment(text: str) -> tuple[str, object]:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxcoevo.aliases import Genome
+from jaxcoevo.arrays import take
 from jaxcoevo.evolve.keys import Purpose, streams
 from jaxcoevo.evolve.loop import Algorithm, EvolutionState, Scorer, Scores, Trial
 
@@ -46,6 +47,19 @@ def select_champions(
         sizes = [max(members >> index, min(members, _FINALISTS)) for index in range(rounds)]
         fitness = _race(score, genomes, state.seeds, Purpose.SELECT, (seeds, members), sizes)
     return _best(genomes, fitness)
+
+
+@partial(jax.jit, static_argnames="algorithm")
+def ranked_members(algorithm: Algorithm, state: EvolutionState) -> Genome:
+    """Each seed's population, [seeds, members, ...], best first on its last episodes."""
+    order = jnp.arange(len(state.seeds))[:, None], jnp.argsort(state.search.fitness, axis=1)
+    return take(jax.vmap(algorithm.get_population)(state.search), order)
+
+
+@partial(jax.jit, static_argnames="algorithm")
+def best_members(algorithm: Algorithm, state: EvolutionState) -> Genome:
+    """The first of those, [seeds, ...]."""
+    return _best(jax.vmap(algorithm.get_population)(state.search), -state.search.fitness)
 
 
 def choose_fittest(score: Scorer, champions: Genome, members: int, rounds: int) -> int:

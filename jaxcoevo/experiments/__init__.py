@@ -1,5 +1,13 @@
-"""For any robot task, from the host: evolve, sweep, evaluate, replay, and the adapters."""
+"""For any robot task, from the host: evolve, sweep, test, trace, replay, and the adapters."""
 
-lazy from jaxcoevo.experiments.commands import evaluate, evolve, replay, sweep
+lazy from jaxcoevo.experiments.testing import (
+    compare,
+    evaluate,
+    evaluate_many,
+    export,
+    replay,
+    trace,
+)
+lazy from jaxcoevo.experiments.training import evolve, sweep
 
-__all__ = ["evaluate", "evolve", "replay", "sweep"]
+__all__ = ["compare", "evaluate", "evaluate_many", "evolve", "export", "replay", "sweep", "trace"]

@@ -5,18 +5,19 @@ A run knows them again by their fingerprints. Runs of format 2 knew them by thei
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from jaxcoevo.aliases import Table, Values
+from jaxcoevo.aliases import PyTree, Table, Values
 from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.robots.catalogue import ControllerSet
 from jaxcoevo.robots.env import Env, blank_state
-from jaxcoevo.robots.scoring import FitnessFunction
+from jaxcoevo.robots.scoring import FitnessFunction, Summed
 from jaxcoevo.runs.settings.fingerprints import fingerprint
 from jaxcoevo.runs.settings.probes import PROBES, are_alike, probe, summed
 from jaxcoevo.runs.settings.searches import settings_of
@@ -105,16 +106,27 @@ def objects_of(record: Values) -> list[str]:
 
 
 def _name_fitness(fitness: FitnessFunction, env: Env) -> str:
-    """It also checks that `fitness` maps an episode to a number."""
+    """It also checks that `fitness` maps an episode, or a decision, to a number."""
     state = jax.tree.map(
         lambda leaf: None if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) else leaf,
         blank_state(env),
     )
+    if not isinstance(fitness, Summed):
+        return _name_function(fitness, fitness, state, "a finished episode")
+    if fitness.final:
+        _name_function(fitness.final, fitness.final, state, "a finished episode")
+    takes = "the states before and after a decision"
+    return _name_function(fitness.reward, lambda two: fitness.reward(*two), (state, state), takes)
+
+
+def _name_function(
+    named: object, function: Callable[[PyTree], Array], example: PyTree, takes: str
+) -> str:
     try:
-        values = probe(fitness, state)
+        values = probe(function, example)
         fault = None if np.shape(values) == (PROBES,) else "it did not return one number"
     except Exception as error:  # whatever the user's code raises
         fault = one_line(error)
     if fault:
-        raise InputError(f"fitness: should map a finished episode to a number, under jit; {fault}")
-    return f"{getattr(fitness, '__name__', type(fitness).__name__)} ~{summed(values)}"
+        raise InputError(f"fitness: should map {takes} to a number, under jit; {fault}")
+    return f"{getattr(named, '__name__', type(named).__name__)} ~{summed(values)}"

@@ -1,22 +1,25 @@
 """Play one genome's test episodes on every local device."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import stack
 from jaxcoevo.robots.controllers import Weights
 from jaxcoevo.robots.env import Env
 from jaxcoevo.robots.geometry import Pose
-from jaxcoevo.robots.rollouts import Trajectory, default_tile, keys_at, record, rollout
+from jaxcoevo.robots.rollouts import Trajectory, default_tile, keys_at, record, record_tile, rollout
 from jaxcoevo.robots.teams import Team
+from jaxcoevo.runs.hardware.tiles import TileFunction, map_tiles
 from jaxcoevo.runs.progress import progress_bar
 lazy from jaxcoevo.runs.hardware.processes import map_in_processes
 
-USUAL_EPISODES, USUAL_SLOW_EPISODES = 1000, 128
+USUAL_EPISODES, USUAL_SLOW_EPISODES, USUAL_TRACED = 1000, 128, 10
 
 _QUEUED_TILES = 32  # for each device in a block; lanes idle only while its last episodes end
 
@@ -49,19 +52,21 @@ class EpisodeSet:
                 bar.update(len(outcome.steps))
         return jax.tree.map(lambda *parts: np.concatenate(parts), *outcomes)
 
-    def record(self, count: int, first: int = 0) -> Trajectory:
-        """Keep the trajectories of `count` of them. The leaves are NumPy arrays, [count, ...]."""
-        index = first + np.arange(count)
+    def record(self, index: ArrayLike) -> Trajectory:
+        """Keep the trajectories of these episodes. Leaves are NumPy arrays, [len(index), ...]."""
+        index = np.asarray(index)
         if not self.env.engine.pure:
             return stack(map_in_processes(self._record_alone, index.tolist()))
-        given = self.env, self.team, self.genome, keys_at(self.seed, index)
-        return jax.device_get(_record_all(*given, self.steps, self._starts_at(index)))
+        items = keys_at(self.seed, index), self.starts_at(index)
+        shared, devices = (self.env, self.team, self.genome), jax.local_devices()
+        tile = -(-len(index) // len(devices))
+        return map_tiles(_recorder(self.steps), shared, items, tile, devices)
 
     def _record_alone(self, index: int) -> Trajectory:
         given = self.env, self.team, self.genome, keys_at(self.seed, np.array([index]))[0]
-        return jax.device_get(record(*given, self.steps, self._starts_at(index)))
+        return jax.device_get(record(*given, self.steps, self.starts_at(index)))
 
-    def _starts_at(self, index: np.ndarray | int) -> Pose | None:
+    def starts_at(self, index: np.ndarray | int) -> Pose | None:
         return jax.tree.map(lambda leaf: leaf[index % len(leaf)], self.starts)
 
     def _blocks(self) -> Iterator[PyTree]:
@@ -87,8 +92,10 @@ class EpisodeSet:
         index = firsts[:, None] + np.arange(size)
         real, index = ((index < self.count) & (np.arange(size) < each)).ravel(), index.ravel()
         given = self.env, self.team, self.genome, keys_at(self.seed, index), real * self.steps
-        outcome = rollout(*given, self._starts_at(index), tile=tile, devices=devices)
+        outcome = rollout(*given, self.starts_at(index), tile=tile, devices=devices)
         return jax.tree.map(lambda leaf: np.asarray(leaf)[real], outcome)
 
 
-_record_all = jax.jit(jax.vmap(record, (None, None, None, 0, None, 0)), static_argnums=4)
+@functools.cache
+def _recorder(steps: int) -> TileFunction:
+    return lambda shared, items, real: record_tile(*shared, items[0], steps, items[1])

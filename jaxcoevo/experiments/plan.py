@@ -20,13 +20,12 @@ from jaxcoevo.experiments.limits import check_tile, check_trainable
 from jaxcoevo.experiments.partners import PartnerScorer, make_partners
 from jaxcoevo.experiments.settings import TeamSettings
 from jaxcoevo.experiments.shaping import make_shaping
-from jaxcoevo.inputs import set_in
 from jaxcoevo.robots.controllers import Network, Weights
 from jaxcoevo.robots.rollouts import default_tile
 from jaxcoevo.robots.scoring import PopulationScorer
 from jaxcoevo.robots.teams import blank_genome
 from jaxcoevo.runs.hardware.memory import size_of
-from jaxcoevo.runs.planning import Planner
+from jaxcoevo.runs.planning import UNRECORDED, Planner
 from jaxcoevo.runs.settings.evolution import OURS, PARTNERS, SHAPINGS, GASettings
 from jaxcoevo.runs.settings.searches import make_search, unread_by_algorithm, working_bytes
 from jaxcoevo.runs.settings.unread import Unread, unread_if
@@ -64,7 +63,12 @@ class Plan:
 
     @property
     def remembered(self) -> Table:
-        return set_in({"tile": self.config.tile})
+        return self.config.model_dump(include={*UNRECORDED}, exclude_none=True)
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether it was given anything that no file holds."""
+        return bool(self.custom.given)
 
     @property
     def blank(self) -> _Blank:
@@ -72,7 +76,7 @@ class Plan:
         return _Blank(team.controller, 1 if self.config.shared_brain else team.brains)
 
     def record(self) -> Table:
-        values = self.config.model_dump(mode="json", exclude={"tile"})
+        values = self.config.model_dump(mode="json", exclude={*UNRECORDED})
         values["ga"] |= dataclasses.asdict(self.config.ga.params(self.config.population))
         return values | {"own": self.custom.names, "sources": self.custom.sources}
 
@@ -152,6 +156,8 @@ class Plan:
             check_stored=self.check_stored,
             remembered=self.remembered,
             working_bytes=working,
+            keep_every=config.keep_every,
+            keeps_population=self.has_objects,
         )
 
 

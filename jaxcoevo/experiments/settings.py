@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StrictBool
 
-from jaxcoevo.inputs import Count
+from jaxcoevo.inputs import Count, Index
 from jaxcoevo.robots.catalogue import ControllerChoice
 from jaxcoevo.robots.controllers import HIDDEN_SIZE
 from jaxcoevo.robots.scoring import FitnessFunction
@@ -25,6 +25,7 @@ class TeamSettings(RunSettings):
     hidden_size: HiddenSize = HIDDEN_SIZE
     shared_brain: StrictBool = False
     tile: Tile | None = None
+    keep_every: Annotated[Index | None, Field(description="10, and more in a long run")] = None
 
 
 class TeamKeys(PopulationKeys, total=False):
@@ -33,4 +34,5 @@ class TeamKeys(PopulationKeys, total=False):
     hidden_size: int | None
     shared_brain: bool | None
     tile: int | None
+    keep_every: int | None
     fitness: FitnessFunction | None

@@ -150,6 +150,7 @@ _BLOCKS = np.array(
         (550, 400, 120, 40),
     ]
 )
+USUAL_ARENA = "random_obstacles"
 PAPER_2D_EVALUATION = "paper_2d"
 PAPER_2D_TRAINING = ("paper_2d_blocks", "paper_2d_random_obstacles", "paper_2d_n_shape")
 PAPER_FIELDS = {

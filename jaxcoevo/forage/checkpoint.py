@@ -1,10 +1,11 @@
 """Checkpoints, in the authors' JSON format. Ours add keys that their loaders ignore."""
 
 import dataclasses
+import functools
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -30,9 +31,11 @@ from jaxcoevo.migrations import current_rules
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.catalogue import CUSTOM, ControllerChoice
 from jaxcoevo.robots.controllers import HIDDEN_SIZE, Network, Shapes
-from jaxcoevo.runs.champions import champion_values
+from jaxcoevo.runs.champions import champion_values, check_file_choice, check_run, member_name
+from jaxcoevo.runs.picking import Which, WhichKeys, pick_many
 from jaxcoevo.runs.storage.folder import FORMAT, atomic_write, check_format
 from jaxcoevo.runs.storage.replacing import check_outside_run
+from jaxcoevo.runs.storage.tables import champion_path
 
 SHAPES = GRUController().shapes
 SHIPPED = ("champion", "braitenberg", "random")  # words that stand for the pairs that ship
@@ -65,6 +68,7 @@ class Origin(Settings):
     arena: str | Table | None = None  # its first, if it did not train on the usual ones
     seed: Index | None = None
     generation: Index | None = None  # that the run had reached, if this was read from its folder
+    rank: Count | None = None  # on that generation's training episodes; a champion has none
     ancestry: list[Ancestor] | None = None  # oldest first; empty from scratch, and None if unknown
     controller: str = "gru"
     hidden_size: HiddenSize = HIDDEN_SIZE
@@ -195,6 +199,37 @@ def load_checkpoint(
     return checkpoint.with_controller(controller)
 
 
+def load_checkpoints(
+    path: str | Path, controller: ControllerChoice | None = None, **which: Unpack[WhichKeys]
+) -> list[Checkpoint]:
+    """Read several of a run's pairs, in order of seed, generation and rank.
+
+    `champion` is a seed or "all", and the fittest if unset. `generation`, a number or "all", takes
+    the best members that were kept along the way. `best` takes so many of the last population.
+    """
+    chosen = Which.take_from(dict(which))
+    if not (folder := as_path(path)).is_dir():
+        check_file_choice(path, chosen)
+        return [
+            load_checkpoint(path, None if chosen.champion == "all" else chosen.champion, controller)
+        ]
+    check_run(folder, "forage")
+    read, found = functools.cache(parse_checkpoint), []
+    for pick in pick_many(folder, chosen):
+        with error_context(champion_path(folder, pick.seed)):
+            champion = read(pick.text)
+        # A shared brain drives both robots.
+        pair = {
+            name: each.repeat(ROBOTS // len(each), axis=0)
+            for name, each in (pick.weights or champion.pair).items()
+        }
+        origin = champion.origin.model_copy(
+            update={"generation": pick.generation, "rank": pick.rank}
+        )
+        found.append(Checkpoint(pair, origin).with_controller(controller))
+    return found
+
+
 def parse_checkpoint(text: str) -> Checkpoint:
     return _read_checkpoint(parse_json(text))
 
@@ -219,14 +254,30 @@ def _read_member(name: str, data: Table) -> Checkpoint:
 
 def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
     """Write a checkpoint file. Of existing files, only one that jaxcoevo wrote is replaced."""
-    check_outside_run(path := as_path(path))
+    _check_replaceable(path := as_path(path))
+    atomic_write(path, checkpoint.to_json())
+
+
+def save_checkpoints(checkpoints: Sequence[Checkpoint], folder: Path) -> None:
+    """Write a run's pairs into a folder, named by seed, generation and rank."""
+    if folder.is_file() or folder.suffix.lower() == ".json":
+        raise InputError(f"{folder}: several checkpoints go into a folder; name one")
+    origins = (each.origin for each in checkpoints)
+    paths = [folder / member_name(each.seed, each.generation, each.rank) for each in origins]
+    for path in paths:
+        _check_replaceable(path)
+    for path, checkpoint in zip(paths, checkpoints, strict=True):
+        atomic_write(path, checkpoint.to_json())
+
+
+def _check_replaceable(path: Path) -> None:
+    check_outside_run(path)
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file")
     if path.exists() and path.stat().st_size and not _is_export(path):
         raise InputError(
             f"{path}: exists and is not one of jaxcoevo's checkpoints; name a new file"
         )
-    atomic_write(path, checkpoint.to_json())
 
 
 def _is_export(path: Path) -> bool:

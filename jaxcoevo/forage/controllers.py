@@ -120,14 +120,14 @@ CONTROLLERS = ControllerSet(
 class PairTeam(Team):
     """The two robots. Its one extra is the network's rules, which add reflexes to the choice."""
 
-    def act(self, brain: Weights, memory: Array, inputs: Array) -> tuple[Array, PyTree]:
+    def think(self, brain: Weights, memory: Array, inputs: Array) -> tuple[Array, Array, PyTree]:
         (rules,), (memory, logits) = self.extras, self.outputs(brain, memory, inputs)
         if not isinstance(self.controller, GRUController):
             applies = jnp.logical_not(rules.gru_only)
             rules = rules.replace(
                 social_filter=rules.social_filter & applies, beacon=rules.beacon & applies
             )
-        return memory, choose(logits, inputs, rules)
+        return memory, logits, choose(logits, inputs, rules)
 
 
 def choose(logits: Array, inputs: Array, rules: NetworkRules) -> Array:

@@ -1,6 +1,6 @@
 """How pairs train: over several arenas, with swapped bodies and the anti-fixation instinct."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import cast
 
 import jax
@@ -18,7 +18,7 @@ from jaxcoevo.forage.instincts import fixation_probability
 from jaxcoevo.forage.robot import ROBOT, Action
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.robots.arenas import stack_layouts
-from jaxcoevo.robots.scoring import PopulationScorer
+from jaxcoevo.robots.scoring import FitnessFunction, PopulationScorer
 
 # The matrices whose asymmetry is followed over the generations, and their columns in the metrics.
 READ_OUTS = {"w_res": "asymmetry_w_res", "w_out": "asymmetry_w_out"}
@@ -70,14 +70,14 @@ def make_scorer(
     devices: Sequence[jax.Device] | None = None,
     friction: tuple[float, float] | None = None,
     curriculum: Sequence[tuple[int, Sequence[Arena]]] = (),
-    fitness: Callable[[Episode], Array] | None = None,
+    fitness: FitnessFunction | None = None,
 ) -> PairScorer:
     """Return the scorer for `task`. `tile` is the most episodes to play at once on one device.
 
     With `friction`, each episode's surface has a friction drawn from that range. A genome is a
     pair, or one brain for both robots if its leaves are [1, ...]. `curriculum` has stages to train
     on before `arenas`: for each, a number of generations and its arenas. `fitness` maps a finished
-    episode to a number, in place of the rules' sum.
+    episode to a number, or is a `Summed`, in place of the rules' sum.
     """
     lengths, groups = zip(*curriculum, (0, arenas), strict=True)
     sizes = np.array([lengths, [len(group) for group in groups]], np.int32).T

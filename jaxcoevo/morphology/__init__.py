@@ -12,6 +12,7 @@ lazy from jaxcoevo.morphology.replication.report import study_page
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.morphology.replication.study import stored_job, study, sweep
+lazy from jaxcoevo.morphology.replication.testing import measure_conditions
 
 __all__ = [
     "KINDS",
@@ -21,6 +22,7 @@ __all__ = [
     "PPOSettings",
     "evaluate_body",
     "load_body",
+    "measure_conditions",
     "mutate",
     "random_body",
     "random_hills",

@@ -108,14 +108,14 @@ class _BodyFile(Settings):
 
 def load_body(path: str | Path, seed: int | None = None) -> Body:
     """Read a body's file, or a run's champion: that of `seed`, or else the fittest."""
-    return read_champion(path, "morphology", seed, _build)
+    return read_champion(path, "morphology", seed, build_body)
 
 
 def parse_body(text: str) -> Body:
-    return _build(file_values(parse_json(text), "morphology"))
+    return build_body(file_values(parse_json(text), "morphology"))
 
 
-def _build(values: Table) -> Body:
+def build_body(values: Table) -> Body:
     file = parse(_BodyFile, values)
     limbs = tuple(Limb(**vars(limb)) for limb in file.limbs)
     for index, limb in enumerate(limbs):

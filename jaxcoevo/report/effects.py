@@ -9,8 +9,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxcoevo.report.figures import COLOURS, legend_above, panels, plain
-from jaxcoevo.report.statistics import NOT_ENOUGH, Estimate, margin
+from jaxcoevo.report.comparisons import would_have
+from jaxcoevo.report.figures import GREY, colour_of, legend_above, panels, plain
+from jaxcoevo.report.statistics import (
+    LEVEL,
+    NOT_ENOUGH,
+    Estimate,
+    detectable,
+    holm,
+    margin,
+    p_value,
+)
 
 _KEYS = ["group", "measure", "x"]
 
@@ -24,6 +33,7 @@ class Effects:
     """
 
     rows: pd.DataFrame
+    lineages: pd.DataFrame  # each one's own value
 
     @classmethod
     def of(cls, readings: pd.DataFrame) -> Self:
@@ -47,7 +57,7 @@ class Effects:
             _with_intervals(rows),
             (each.least.min().to_numpy(), each.most.max().to_numpy()),
         )
-        return cls(rows.assign(low=rows.low.clip(*bounds), high=rows.high.clip(*bounds)))
+        return cls(rows.assign(low=rows.low.clip(*bounds), high=rows.high.clip(*bounds)), lines)
 
     @property
     def groups(self) -> list[str]:
@@ -57,6 +67,9 @@ class Effects:
     def measures(self) -> list[str]:
         """Those that are not curves."""
         return list(self.rows.measure[self.rows.x.isna()].unique())
+
+    def of_group(self, group: str) -> Self:
+        return type(self)(*(each[each.group == group] for each in (self.rows, self.lineages)))
 
     def get(self, measure: str, group: str | None = None) -> Estimate | None:
         """One estimate, of the first group by default; None if there is not enough data."""
@@ -89,21 +102,25 @@ class Effects:
     def verdict(
         self, measure: str, cause: str, outcome: str, style: str = "+.1f", unit: str = " points"
     ) -> str:
-        """Say where `cause` changes `outcome`, and where its interval holds zero."""
-        found = {group: self.get(measure, group) for group in self.groups}
-        intervals = {group: e.interval for group, e in found.items() if e and e.interval}
-        seen = [group for group, (low, high) in intervals.items() if low > 0 or high < 0]
-        unseen = [group for group in intervals if group not in seen]
-        if not intervals:
+        """Say where `cause` changes `outcome`, by tests that are corrected for the groups."""
+        rows = self.rows[(self.rows.measure == measure) & self.rows.low.notna()]
+        if rows.empty:
             cause = cause[0].lower() + cause[1:]
             return f"There is {NOT_ENOUGH} to say whether {cause} changes {outcome}."
-        if seen:
-            rest = f", and not detectably for {_joined(unseen, 'or')}" if unseen else ""
-            return f"{cause} changes {outcome} by {self.listing(measure, style, unit, seen)}{rest}."
+        is_seen = holm(p_value(rows.value, rows.error, rows.units - 1)) < LEVEL
+        seen, unseen = rows[is_seen], rows[~is_seen]
+        sizes = [detectable(row.error, row.units - 1, len(rows)) for row in unseen.itertuples()]
+        size = would_have(max(sizes, default=0), style.removeprefix("+"), unit)
         if len(self.groups) == 1:
-            size = self.listing(measure, style, unit)
-            return f"{cause} does not detectably change {outcome}: {size}."
-        return f"{cause} does not detectably change {outcome} for {_joined(unseen, 'or')}."
+            where = f", at {self.listing(measure, style, unit)}"
+        else:
+            where = f" for {_joined(list(unseen.group), 'or')}"
+        if seen.empty:
+            return f"{cause}: a change in {outcome} was not detected{where}. {size}"
+        found = (
+            f"{cause} changes {outcome} by {self.listing(measure, style, unit, list(seen.group))}."
+        )
+        return found + f" A change was not detected{where}. {size}" * bool(sizes)
 
     def shown(
         self, styles: Mapping[str, str], paper: Mapping[str, str] | None = None
@@ -136,17 +153,18 @@ class Effects:
 
     def draw_intervals(self, axes: Axes, names: Sequence[str], null: float = 0.0) -> None:
         for index, group in enumerate(self.groups):
-            colour, offset = COLOURS[index % len(COLOURS)], (index + 0.5) / len(self.groups) - 0.5
+            colour, offset = colour_of(index), (index + 0.5) / len(self.groups) - 0.5
             for place, name in enumerate(names):
                 if estimate := self.get(name, group):
-                    y = place + 0.7 * offset
+                    y, own = place + 0.7 * offset, self._of_lineages(name, group)
+                    axes.plot(own, np.full(len(own), y), ".", color=colour, alpha=0.35, ms=4)
                     axes.plot(estimate.value, y, "o", color=colour, markersize=4.5)
                     axes.plot(estimate.interval or [np.nan] * 2, [y, y], color=colour)
         for place, name in enumerate(names):
             if not any(self.get(name, group) for group in self.groups):
-                axes.text(null, place, f" {NOT_ENOUGH}", va="center", color="#57606a", fontsize=8)
+                axes.text(null, place, f" {NOT_ENOUGH}", va="center", color=GREY, fontsize=8)
             axes.axhspan(place - 0.5, place + 0.5, color="black", alpha=0.04 * (place % 2), lw=0)
-        axes.axvline(null, color="#57606a", linewidth=0.8)
+        axes.axvline(null, color=GREY, linewidth=0.8)
         axes.set_yticks(range(len(names)), [plain(name) for name in names], fontsize=9)
         axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
 
@@ -154,10 +172,14 @@ class Effects:
         """Draw a measure against `x` for each group, in a band that is its interval."""
         for index, group in enumerate(self.groups):
             rows = self.rows[(self.rows.measure == measure) & (self.rows.group == group)]
-            rows, colour = rows.sort_values("x"), COLOURS[index % len(COLOURS)]
+            rows, colour = rows.sort_values("x"), colour_of(index)
             axes.fill_between(rows.x, rows.low, rows.high, color=colour, alpha=0.15, linewidth=0)
             axes.plot(rows.x, rows.value, color=colour)
         axes.grid(alpha=0.25)
+
+    def _of_lineages(self, measure: str, group: str) -> pd.Series:
+        each = self.lineages
+        return each.value[(each.measure == measure) & (each.group == group)]
 
     def _row(self, measure: str, group: str) -> Any:
         found = self.rows[(self.rows.measure == measure) & (self.rows.group == group)]

@@ -1,32 +1,43 @@
 """Figures. They are made without pyplot, so no global state or screen is touched."""
 
-from collections.abc import Mapping, Sequence
+import io
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 # Okabe and Ito's palette, which survives colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_WIDTH = 10.0  # inches
+GREY = "#57606a"
+HALF_WIDTH = 5.0  # inches; two such figures stand side by side, or one on a phone
+
+_DOTS_PER_INCH = 150
+_MOST_DRAWN = 1500  # points of one line, beyond which it becomes pixels, to keep a page small
 
 
-def panels(rows: int, columns: int, height: float = 3.4, **options: Any) -> tuple[Figure, Any]:
-    """Return a page-wide figure and its axes, [rows, columns]. `height` is a row's, in inches."""
-    figure = Figure(figsize=(_WIDTH, rows * height), layout="constrained")
+def panels(
+    rows: int, columns: int, height: float = 3.4, width: float = 2 * HALF_WIDTH, **options: Any
+) -> tuple[Figure, Any]:
+    """Return a figure and its axes, [rows, columns]. `height` is a row's, in inches."""
+    figure = Figure(figsize=(width, rows * height), layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, **options)
     for panel in axes.flat:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def plain(label: str) -> str:
-    """A label may be a user's, and is not mathematics."""
-    return label.replace("$", r"\$")
+def colour_of(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def plain(label: object, width: int = 60) -> str:
+    """A label may be a user's, so it is not mathematics, and may be long."""
+    text = "".join(each if each.isprintable() else " " for each in str(label))
+    return textwrap.fill(text, width, max_lines=4, placeholder="…").replace("$", r"\$")
 
 
 def legend_above(figure: Figure, labels: Sequence[str], markers: Sequence[str] = ()) -> None:
@@ -43,28 +54,11 @@ def legend_above(figure: Figure, labels: Sequence[str], markers: Sequence[str] =
     )
 
 
-def draw_curves(axes: Axes, tables: Mapping[str, pd.DataFrame], x: str, y: str) -> None:
-    """Draw each table's median of `y` over its seeds, in a band that covers the middle 90%."""
-    for index, table in enumerate(tables.values()):
-        finite = table[y].where(np.isfinite(table[y]))
-        low, median, high = (finite.groupby(table[x]).quantile(q) for q in (0.05, 0.5, 0.95))
-        colour = COLOURS[index % len(COLOURS)]
-        axes.fill_between(median.index, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(median, color=colour, marker="o" if len(median) == 1 else None)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.grid(alpha=0.25)
-
-
-def learning_curves(runs: Mapping[str, pd.DataFrame], metrics: Mapping[str, str]) -> Figure:
-    """Draw one panel for each of `metrics`, which maps a column to its title."""
-    columns = min(3, len(metrics))
-    figure, axes = panels(-(-len(metrics) // columns), columns, height=2.9)
-    for panel, (metric, title) in zip(axes.flat, metrics.items(), strict=False):
-        draw_curves(panel, runs, "generation", metric)
-        panel.set(xlabel="Generation", title=title)
-        if max(np.abs(panel.get_ylim())) >= 1e4:
-            panel.yaxis.set_major_formatter(EngFormatter(sep=""))
-    for unused in axes.flat[len(metrics) :]:
-        unused.remove()
-    legend_above(figure, list(runs))
-    return figure
+def file_of(figure: Figure, kind: str) -> bytes:
+    """The contents of a "png", "svg" or "pdf" file. In the last two, text stays text."""
+    for line in (line for axes in figure.axes for line in axes.lines):
+        line.set_rasterized(np.size(line.get_xdata()) > _MOST_DRAWN)
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "jaxcoevo", "pdf.fonttype": 42}):
+        figure.savefig(file := io.BytesIO(), format=kind, dpi=_DOTS_PER_INCH, metadata=undated)
+    return file.getvalue()

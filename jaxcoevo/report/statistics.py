@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 NOT_ENOUGH = "not enough data"
+LEVEL = 0.05
 UNBOUNDED = (-np.inf, np.inf)
 POSITIVE = (0.0, np.inf)
 PERCENT = (0.0, 100.0)
@@ -137,3 +138,21 @@ def holm(p_values: ArrayLike) -> np.ndarray:
     order = np.argsort(values)[: np.isfinite(values).sum()]
     values[order] = np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return values
+
+
+def p_value(value: ArrayLike, error: ArrayLike, freedom: ArrayLike) -> np.ndarray:
+    """Student's two-sided test against zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 2 * stats.t.sf(np.abs(np.asarray(value, float) / np.asarray(error, float)), freedom)
+
+
+def detectable(error: float, freedom: float, tests: int = 1) -> float:
+    """The least effect that one of so many corrected `tests` finds four times in five."""
+    return float(error * stats.t.ppf([1 - LEVEL / 2 / tests, 0.8], freedom).sum())
+
+
+def style_for(values: ArrayLike) -> str:
+    """A format that gives the largest of `values` four digits or more, and no exponent."""
+    sizes = np.abs(np.asarray(values, float))
+    largest = sizes.max(initial=0, where=np.isfinite(sizes)) or 1
+    return f",.{np.clip(3 - int(np.log10(largest) // 1), 0, 12)}f"

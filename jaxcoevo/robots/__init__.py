@@ -8,7 +8,7 @@ from jaxcoevo.robots.env import Env, Outcome, State
 from jaxcoevo.robots.geometry import Box, Pose
 from jaxcoevo.robots.robot import Robot
 from jaxcoevo.robots.rollouts import Trajectory, episode_keys, record, rollout
-from jaxcoevo.robots.scoring import PopulationScorer
+from jaxcoevo.robots.scoring import PopulationScorer, Summed
 from jaxcoevo.robots.sensors import bearing
 from jaxcoevo.robots.specs import Continuous, Discrete, ObservationSpec, Sense
 from jaxcoevo.robots.teams import Team, make_team
@@ -35,6 +35,7 @@ __all__ = [
     "Sense",
     "State",
     "Step",
+    "Summed",
     "Team",
     "Trajectory",
     "bearing",

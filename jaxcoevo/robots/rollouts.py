@@ -1,8 +1,8 @@
 """Many episodes at once: the fast path. It runs an `Env`'s own functions, in tiles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxcoevo.aliases import PyTree
-from jaxcoevo.arrays import select, take
+from jaxcoevo.arrays import join, select, take
+from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.evolve.keys import Purpose, stream
 from jaxcoevo.robots.controllers import Weights
 from jaxcoevo.robots.engines.base import EngineTraits
@@ -50,7 +51,10 @@ class Trajectory(struct.PyTreeNode):
     pose: Pose  # [decisions + 1, robots], from the start
     inputs: Array  # [decisions + 1, robots, inputs], seen from each pose
     memory: Array  # [decisions, robots, hidden], after the choice
-    action: Array  # [decisions, robots, ...]
+    outputs: Array  # [decisions, robots, outputs], the network's: logits, if actions are discrete
+    choice: Array  # [decisions, robots, ...], what the controller asked for
+    action: Array  # [decisions, robots, ...], what the task made of that
+    reward: Array  # [decisions, robots]
     marks: dict[str, Array]  # each [decisions, robots], after the move
     outcome: PyTree  # and of `Outcome`
 
@@ -104,35 +108,66 @@ def record(
     env: Env, team: Team, genome: Weights, key: Array, steps: int, start: Pose | None = None
 ) -> Trajectory:
     """Play one episode and keep its trajectory. `vmap` it for several."""
+    return take(record_tile(env, team, genome, key[None], steps, take(start, None)), 0)
 
-    def decide(carry: _Play, unused: None) -> tuple[_Play, PyTree]:
-        memory, state = carry
-        thought, action = jax.vmap(team.act)(team.assign(genome), memory, state.inputs)
-        memory, (state, _) = jnp.where(state.done, memory, thought), env.step(state, action)
-        return (memory, state), ((state.pose, state.inputs), (memory, state.action, state.marks))
 
-    first = env.reset(key, steps, start)
-    decisions = -(-steps // env.engine.steps_per_decision)
-    (_, last), (seen, (memory, action, marks)) = jax.lax.scan(
-        decide, (team.initial_memory(), first), length=decisions
+def record_tile(
+    env: Env, team: Team, genome: Weights, keys: Array, steps: int, starts: Pose | None = None
+) -> Trajectory:
+    """`record` for each of `keys`, laid out as `rollout` plays them. Leaves are [episodes, ...]."""
+    brains = take(team.assign(genome), None)
+
+    def decide(play: _Play, unused: None) -> tuple[_Play, PyTree]:
+        memory, outputs, choice = _think(team, brains, play)
+        # Fused with the keeping of them, these would round otherwise than in `rollout`.
+        memory, outputs = materialise((memory, outputs))
+        memory = jnp.where(play[1].done[:, None], play[0], memory)
+        lanes, reward = materialise(jax.vmap(env.step, -1, -1)(play[1], choice))
+        thought = _lanes_last(memory), _lanes_last(outputs), choice
+        action, marks = jax.vmap(lambda state: (state.action, state.marks), -1, -1)(lanes)
+        moved = action, reward, marks
+        return (memory, lanes), ((lanes.pose, lanes.inputs), (*thought, *moved))
+
+    first = jax.vmap(lambda key, start: env.reset(key, steps, start), out_axes=-1)(keys, starts)
+    (_, last), (sensed, done) = jax.lax.scan(
+        decide,
+        (_blank_memory(team, 1, len(keys)), first),
+        length=-(-steps // env.engine.steps_per_decision),
     )
-    pose, inputs = jax.tree.map(
-        lambda start, rest: jnp.concatenate([start[None], rest]), (first.pose, first.inputs), seen
-    )
-    return Trajectory(first.scene, pose, inputs, memory, action, marks, last.outcome)
+    pose, inputs = join(take((first.pose, first.inputs), None), sensed)
+    trajectory = Trajectory(first.scene, pose, inputs, *done, last.outcome)
+    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), trajectory)
 
 
-def play_tile[S: State](env: Env[S], team: Team, brains: Weights, states: S) -> S:
-    """Play to the end. `brains` are [members, robots], and `states` are [members, episodes]."""
+def play_tile[S: State](
+    env: Env[S],
+    team: Team,
+    brains: Weights,
+    states: S,
+    tally: Callable[[S, S], Array] | None = None,
+) -> tuple[S, Array]:
+    """Play to the end. `brains` are [members, robots], and `states` are [members, episodes].
+
+    Also return each episode's sum of `tally`, which gets the states before and after a decision.
+    """
     members, each = states.done.shape
     lanes = jax.tree.map(
         lambda leaf: jnp.moveaxis(leaf.reshape(members * each, *leaf.shape[2:]), 0, -1), states
     )
-    first = _blank_memory(team, members, each), lanes
-    _, lanes = jax.lax.while_loop(_any_playing, partial(_decide, env, team, brains), first)
+
+    def decide(carry: tuple[_Play, Array]) -> tuple[_Play, Array]:
+        before, total = carry
+        after = _decide(env, team, brains, before)
+        if tally:
+            earned = jax.vmap(tally, -1)(cast(S, before[1]), cast(S, after[1]))
+            total += jnp.where(before[1].done, 0, earned).astype(total.dtype)
+        return after, total
+
+    first = (_blank_memory(team, members, each), lanes), jnp.zeros(members * each, jnp.float32)
+    (_, lanes), total = jax.lax.while_loop(lambda carry: _any_playing(carry[0]), decide, first)
     return jax.tree.map(
         lambda leaf: jnp.moveaxis(leaf, -1, 0).reshape(members, each, *leaf.shape[:-1]),
-        lanes,
+        (lanes, total),
     )
 
 
@@ -146,15 +181,23 @@ def _any_playing(play: _Play) -> Array:
 
 
 def _decide(env: Env, team: Team, brains: Weights, play: _Play) -> _Play:
+    memory, _, choice = _think(team, brains, play)
+    return memory, jax.vmap(lambda *given: env.step(*given)[0], -1, -1)(play[1], choice)
+
+
+def _think(team: Team, brains: Weights, play: _Play) -> tuple[Array, Array, PyTree]:
     # The engine sees one long episode axis, last; a network sees its own episodes as a matrix.
     memory, lanes = play
     members, robots, each, _ = memory.shape
     inputs = lanes.inputs.reshape(robots, -1, members, each).transpose(2, 0, 3, 1)
-    memory, action = jax.vmap(jax.vmap(jax.vmap(team.act, (None, 0, 0))))(brains, memory, inputs)
-    action = jax.tree.map(
-        lambda leaf: jax.lax.collapse(jnp.moveaxis(leaf, (0, 2), (-2, -1)), -2), action
-    )
-    return memory, jax.vmap(lambda *given: env.step(*given)[0], -1, -1)(lanes, action)
+    think = jax.vmap(jax.vmap(jax.vmap(team.think, (None, 0, 0))))
+    memory, outputs, choice = think(brains, memory, inputs)
+    return memory, outputs, jax.tree.map(_lanes_last, choice)
+
+
+def _lanes_last(values: Array) -> Array:
+    """From [members, robots, episodes, ...] to [robots, ..., lanes]."""
+    return jax.lax.collapse(jnp.moveaxis(values, (0, 2), (-2, -1)), -2)
 
 
 def _play_queue(match: _Match, items: tuple[Array, Array, Pose | None], real: Array) -> Outcome:

@@ -1,5 +1,6 @@
 """Score whole populations on their training episodes."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import cast
@@ -18,8 +19,21 @@ from jaxcoevo.robots.rollouts import default_tile, play_tile
 from jaxcoevo.robots.teams import Team
 from jaxcoevo.runs.hardware.hosts import map_tiles_over_hosts
 
-# A user's own measure of a finished episode.
-type FitnessFunction = Callable[[PyTree], Array]
+
+@dataclasses.dataclass(frozen=True)
+class Summed:
+    """A fitness that sums `reward(before, after)` over an episode's decisions.
+
+    Those are the episode's states on either side of one decision. `final` maps the last state to
+    one more number, which is added.
+    """
+
+    reward: Callable[[PyTree, PyTree], Array]
+    final: Callable[[PyTree], Array] | None = None
+
+
+# A user's own measure of a finished episode, or of each of its decisions.
+type FitnessFunction = Callable[[PyTree], Array] | Summed
 
 
 class PopulationScorer(struct.PyTreeNode, kw_only=True):
@@ -100,12 +114,16 @@ def _score_tile(
         return scorer.begin(jax.random.fold_in(key, index), index, env.episode_steps * real, trial)
 
     begin_all = jax.vmap(jax.vmap(begin, (None, None, 0)), (0, 0, None))
-    ended = play_tile(env, scorer.team, brains, begin_all(keys, real, jnp.arange(scorer.episodes)))
+    custom = scorer.custom_fitness
+    tally, final = (custom.reward, custom.final) if isinstance(custom, Summed) else (None, custom)
+    begun = begin_all(keys, real, jnp.arange(scorer.episodes))
+    ended, earned = play_tile(env, scorer.team, brains, begun, tally)
     outcome = ended.outcome
     logged = outcome.metrics | {"episode_steps": outcome.steps}
     metrics = {name: values.mean(axis=1, dtype=jnp.float32) for name, values in logged.items()}
-    if scorer.custom_fitness:
-        earned = jax.vmap(jax.vmap(scorer.custom_fitness))(ended).astype(jnp.float32)
+    if custom:
+        if final:
+            earned += jax.vmap(jax.vmap(final))(ended).astype(jnp.float32)
         fitness = earned.mean(axis=1)
     else:
         fitness = scorer.fitness(earned := outcome.returns.mean(axis=-1))

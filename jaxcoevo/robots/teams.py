@@ -42,10 +42,15 @@ class Team(struct.PyTreeNode):
         memory, outputs = self.controller.apply({"params": brain}, memory, inputs, *self.extras)
         return memory.astype(jnp.float32), outputs
 
+    def think(self, brain: Weights, memory: Array, inputs: Array) -> tuple[Array, Array, PyTree]:
+        """`outputs`, and the action that the robot chooses by them."""
+        memory, outputs = self.outputs(brain, memory, inputs)
+        return memory, outputs, self.action_spec.decode(outputs)
+
     def act(self, brain: Weights, memory: Array, inputs: Array) -> tuple[Array, PyTree]:
         """One robot's next memory, and its action."""
-        memory, outputs = self.outputs(brain, memory, inputs)
-        return memory, self.action_spec.decode(outputs)
+        memory, _, choice = self.think(brain, memory, inputs)
+        return memory, choice
 
 
 def make_team(env: Env, controller: Network, shared_brain: bool = False) -> Team:

@@ -7,9 +7,9 @@ from pathlib import Path
 from jaxcoevo.aliases import Table
 from jaxcoevo.domains import DEFAULT_DOMAIN
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import error_context, parse_json, read_json
+from jaxcoevo.inputs import error_context, parse_json, read_json, set_in
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.picking import Pick, pick_champion
+from jaxcoevo.runs.picking import Pick, Which, pick_champion
 from jaxcoevo.runs.storage.folder import FORMAT, check_format, is_output, read_manifest
 from jaxcoevo.runs.storage.tables import champion_path
 
@@ -23,14 +23,29 @@ def champion_values(path: Path, domain: str, seed: int | None) -> tuple[Table, P
     if not path.is_dir():
         with error_context(path):
             return read_json(path), None
-    if (manifest := read_manifest(path)).kind != "run":
-        example = min(filter(is_output, path.iterdir()), default=path / "RUN")
-        raise InputError(f"{path}: is a {manifest.kind}; name one of its runs, such as {example}")
-    if manifest.domain != domain:
-        raise InputError(f"{path}: is a {manifest.domain} run, and this needs a {domain} one")
+    check_run(path, domain)
     pick = pick_champion(path, seed)
     with error_context(champion_path(path, pick.seed)):
         return parse_json(pick.text), pick
+
+
+def check_run(folder: Path, domain: str) -> None:
+    if (manifest := read_manifest(folder)).kind != "run":
+        example = min(filter(is_output, folder.iterdir()), default=folder / "RUN")
+        raise InputError(f"{folder}: is a {manifest.kind}; name one of its runs, such as {example}")
+    if manifest.domain != domain:
+        raise InputError(f"{folder}: is a {manifest.domain} run, and this needs a {domain} one")
+
+
+def check_file_choice(path: str | Path, which: Which) -> None:
+    if which.generation or which.best:
+        raise InputError(f"{path}: is not a run folder, so it has no generation or best to choose")
+
+
+def member_name(seed: int | None, generation: int | None, rank: int | None) -> str:
+    """Its file's, among several that are exported."""
+    parts = set_in({"seed": seed, "generation": generation, "rank": rank})
+    return ("_".join(f"{key}_{value}" for key, value in parts.items()) or "champion") + ".json"
 
 
 def read_champion[T](

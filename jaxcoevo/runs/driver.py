@@ -1,12 +1,12 @@
 """Run a job from the host: show progress, keep a run folder, and resume from it."""
 
 import dataclasses
-import io
 import json
 import logging
 import platform
 import time
 from pathlib import Path
+from typing import cast
 
 import jax
 import numpy as np
@@ -18,8 +18,8 @@ from jaxcoevo.inputs import error_context
 from jaxcoevo.runs.hardware import hosts
 from jaxcoevo.runs.hardware.devices import describe_devices
 from jaxcoevo.runs.hardware.memory import require_memory, size_of
-from jaxcoevo.runs.job import Ending, Job, Verdict
-from jaxcoevo.runs.picking import stored_fittest, written_champions
+from jaxcoevo.runs.job import Ending, Evolution, Job, Verdict
+from jaxcoevo.runs.picking import stored_fittest
 from jaxcoevo.runs.progress import Watch, progress_bar
 from jaxcoevo.runs.stopping import stoppable
 from jaxcoevo.runs.storage.cohorts import Cohort, added_seeds, cohorts_of
@@ -31,9 +31,19 @@ from jaxcoevo.runs.storage.folder import (
     claim,
     write_manifest,
 )
+from jaxcoevo.runs.storage.kept import Writer, is_kept, write_weights
 from jaxcoevo.runs.storage.metrics import MetricsLog
 from jaxcoevo.runs.storage.states import check_storable
-from jaxcoevo.runs.storage.tables import CHAMPIONS, METRICS, champion_path, read_table, write_table
+from jaxcoevo.runs.storage.tables import (
+    CHAMPIONS,
+    METRICS,
+    champion_path,
+    parse_table,
+    read_table,
+    table_text,
+    write_table,
+    written_champions,
+)
 from jaxcoevo.version import __version__
 
 SAVE_INTERVAL = 60.0  # seconds
@@ -136,8 +146,8 @@ def _judge(job: Job, endings: list[Ending], kept: list[str | None]) -> tuple[lis
 def _shared_table(path: Path) -> pd.DataFrame:
     if jax.process_count() == 1:
         return read_table(path)
-    text = hosts.text_from_leader(read_table(path).to_csv(index=False) if hosts.is_leader() else "")
-    return pd.read_csv(io.StringIO(text))
+    text = hosts.text_from_leader(table_text(read_table(path)) if hosts.is_leader() else "")
+    return parse_table(text.encode())
 
 
 def _with_environment(manifest: Manifest, job: Job, generation: int) -> Manifest:
@@ -165,7 +175,9 @@ def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> PyTree:
     state: PyTree = states.restore(job.zeros(seeds)) if states.generations else None
     state = hosts.from_leader(job.process.start(seeds) if state is None else state)
     saved, saved_at = int(state.generation), time.monotonic()
-    log = MetricsLog(folder, seeds, saved)
+    log, evolution = MetricsLog(folder, seeds, saved), cast(Evolution, job.process)
+    if saved < target:
+        cohort.kept.go_on_from(saved)
 
     def save() -> None:
         nonlocal saved, saved_at
@@ -173,14 +185,21 @@ def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> PyTree:
             with stop.held():
                 saved = generation  # first, since after a failed write another would fail too
                 log.write(generation)  # before the checkpoint, so that it always covers that
+                writer.wait()
                 states.save(generation, state)
                 saved_at = time.monotonic()
 
-    with stoppable() as stop, progress_bar(job.label, target, "gen", watch.bar, saved) as bar:
+    with (
+        stoppable() as stop,
+        Writer() as writer,
+        progress_bar(job.label, target, "gen", watch.bar, saved) as bar,
+    ):
         try:
             for generation in range(saved, target):
                 following, metrics = job.process.advance(state)
                 log.add(generation, metrics)
+                if is_kept(generation + 1, job.keep_every):
+                    writer.write(cohort.kept.best(generation + 1), evolution.best(following))
                 state = following
                 best = np.median(metrics["best_fitness"])
                 bar.set_postfix_str(f"best fitness {best:.3g}", refresh=False)
@@ -194,6 +213,8 @@ def _evolve(job: Job, cohort: Cohort, folder: Path, watch: Watch) -> PyTree:
                     save()
         finally:
             save()
+    if job.keeps_population:
+        write_weights(cohort.kept.population(target), evolution.ranked(state))
     return state
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.inputs import error_context, read_json
 from jaxcoevo.runs.hardware import hosts
 from jaxcoevo.runs.storage.folder import (
     UNFINISHED,
@@ -15,7 +14,7 @@ from jaxcoevo.runs.storage.folder import (
     claim,
     disown,
     is_output,
-    read_manifest,
+    wanted_manifest,
     write_manifest,
 )
 from jaxcoevo.runs.storage.states import check_storable
@@ -25,10 +24,7 @@ def stored_manifest(folder: Path, domain: str, kind: str) -> Manifest | None:
     """Return what the last command on the leader's `folder` asked for, if it holds such a job."""
     text = ""
     if hosts.is_leader() and is_output(folder):
-        stored, marker = read_manifest(folder), folder / UNFINISHED
-        if marker.exists() and marker.stat().st_size:
-            with error_context(marker):
-                stored = stored.model_copy(update={"config": read_json(marker)})
+        stored = wanted_manifest(folder)
         text = stored.model_dump_json() if (stored.domain, stored.kind) == (domain, kind) else ""
     text = hosts.text_from_leader(text)
     return Manifest.model_validate_json(text) if text else None

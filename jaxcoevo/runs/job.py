@@ -13,7 +13,13 @@ import pandas as pd
 from jaxcoevo.aliases import Genome, PyTree, Table, Values
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.evolve import EvolutionState, Scorer, initial_state, next_generation
-from jaxcoevo.evolve.champions import choose_fittest, score_afresh, select_champions
+from jaxcoevo.evolve.champions import (
+    best_members,
+    choose_fittest,
+    ranked_members,
+    score_afresh,
+    select_champions,
+)
 from jaxcoevo.evolve.loop import Algorithm
 
 type Metrics = dict[str, PyTree]  # each is [seeds]
@@ -65,6 +71,10 @@ class Job:
     may_change: Collection[str] = ()  # keys of the config, besides seeds and generations
     working_bytes: int = 0  # what a generation needs beyond its copies of the state
     remembered: Table = dataclasses.field(default_factory=dict)  # as in a `Manifest`
+    # For an `Evolution` of named weights: how often its best are kept, as `is_kept` takes it, and
+    # whether its last population is, since its saved state cannot be read without a user's objects.
+    keep_every: int | None = 0
+    keeps_population: bool = False
     # Given the stored config, it refuses what only the domain can tell is another job.
     check_stored: Callable[[Values], None] = lambda config: None
 
@@ -124,6 +134,14 @@ class Evolution:
         scored = score_afresh(self.score, genomes, jnp.array(seeds, jnp.int32), members, rounds)
         fitness, error = jax.device_get(scored)
         return Verdict(fitness, error, choose_fittest(self.score, genomes, members, rounds))
+
+    def best(self, state: EvolutionState) -> Genome:
+        """Each seed's best on the last generation's episodes, [seeds, ...]. Nothing is played."""
+        return best_members(self.search[0], state)
+
+    def ranked(self, state: EvolutionState) -> Genome:
+        """Each seed's population in that order, [seeds, members, ...]."""
+        return jax.device_get(ranked_members(self.search[0], state))
 
     def _first(self, search: tuple[Algorithm, PyTree], seeds: list[int]) -> EvolutionState:
         array = jnp.array(seeds, jnp.int32)

@@ -1,7 +1,7 @@
 """From a command's settings to a job in a folder, for any domain."""
 
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypedDict
 
@@ -18,6 +18,11 @@ from jaxcoevo.runs.settings.unread import Unread, refuse_unread
 from jaxcoevo.runs.storage.folder import START_FILE
 lazy from jaxcoevo.runs.driver import Run, run_job  # Orbax and pandas are slow to import
 lazy from jaxcoevo.runs.job import Job
+
+UNRECORDED = ("tile", "keep_every")  # settings that a later command may change
+
+
+type Tester = Callable[[Run], pd.DataFrame]
 
 
 class Planned(Protocol):
@@ -107,13 +112,19 @@ class Planner[P: Planned]:
 
     def variable_keys(self) -> list[str]:
         """The dotted keys that a sweep may vary: those that take one number or word."""
-        fixed = {"seeds", "first_seed", "tile", "algorithm.version"}
+        fixed = {"seeds", "first_seed", "algorithm.version", *UNRECORDED}
         defaults = flatten(self.config().model_dump(mode="json"))
         return [key for key, value in defaults if not isinstance(value, list) and key not in fixed]
 
-    def tester(self, plan: P, settings: Any) -> Callable[[Run], pd.DataFrame]:
-        """Return what gives a sweep its rows for a finished run."""
-        return lambda run: run.champions[["seed", "fitness", "fitness_error"]]
+    def axis(self, key: str, values: list[object]) -> tuple[str, list[object]]:
+        """A key that a user varies and its values, in the form that a run's settings have."""
+        section = self.config.shorthands.get(key)
+        is_named = all(isinstance(value, str) for value in values)
+        return f"{key}.{section}" if section and is_named else key, values
+
+    def testers(self, plans: Sequence[P], settings: Any) -> tuple[list[Tester], str]:
+        """Return what gives a sweep its rows for each finished run, and in words where it tests."""
+        return [lambda run: run.champions[["seed", "fitness", "fitness_error"]]] * len(plans), ""
 
 
 def evolve_in(

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-import io
+import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -14,19 +14,23 @@ from jaxcoevo.aliases import Table, Values
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import config_context, error_context, flatten, nested, parse
 from jaxcoevo.paths import as_path
+from jaxcoevo.report.figures import file_of
 from jaxcoevo.runs.driver import run_job
 from jaxcoevo.runs.growing import growing_folder, stored_manifest
 from jaxcoevo.runs.hardware import hosts
-from jaxcoevo.runs.planning import Planned, Planner, SweepSeeds, SweepSettings
+from jaxcoevo.runs.planning import UNRECORDED, Planned, Planner, SweepSeeds, SweepSettings
 from jaxcoevo.runs.progress import Watch
-from jaxcoevo.runs.settings.grids import Point, grid_points, point_name
+from jaxcoevo.runs.reports.sweep_figures import sweep_figure
+from jaxcoevo.runs.reports.sweeps import SWEEP_PLOT, SWEEP_TABLE, shown_by, sweep_page
+from jaxcoevo.runs.settings.grids import Point, axes_of, grid_points, label_of, point_name
 from jaxcoevo.runs.settings.unread import refuse_unread
 from jaxcoevo.runs.storage.folder import REPORT, START_FILE, Manifest, atomic_write
-from jaxcoevo.runs.storage.pages import as_png
-from jaxcoevo.runs.storage.tables import read_table, write_table
-from jaxcoevo.runs.sweep_report import SWEEP_PLOT, SWEEP_TABLE, shown_by, sweep_figure, sweep_page
+from jaxcoevo.runs.storage.pages import write_page
+from jaxcoevo.runs.storage.tables import parse_table, write_table
 
 _GROWING = {"generations", "seeds", "values"}
+
+_ALWAYS = {*UNRECORDED, "task_name"}  # remembered
 
 type _Points = list[tuple[Point, Planned]]
 
@@ -60,18 +64,19 @@ def sweep_in(
         chosen = parse(planner.sweep_settings, {k: values.pop(k) for k in keys if k in values})
         points = plan_points(planner, values, chosen.vary, folder)
         _refuse_unread({k: v for k, v in given.items() if k not in keys}, points, stored)
-    testers = [planner.tester(plan, chosen) for _, plan in points]
-    wanted, leads, tables = _manifest(planner, points, chosen), hosts.is_leader(), []
+    testers, tested_in = planner.testers([plan for _, plan in points], chosen)
+    wanted, leads, tables = _manifest(planner, points, chosen, tested_in), hosts.is_leader(), []
     with _holding(planner, points[0][1], folder, wanted) if leads else contextlib.nullcontext():
         for number, ((point, plan), test) in enumerate(zip(points, testers, strict=True), start=1):
             job = plan.job(f"{number}/{len(points)} Evolving")
             run = run_job(job, folder / point_name(point), watch)
             if leads:
-                tables.append(pd.DataFrame(point | dict(test(run))))
+                labels = {key: label_of(value) for key, value in point.items()}
+                tables.append(pd.DataFrame(labels | dict(test(run))))
         if leads:
             write_table(folder / SWEEP_TABLE, pd.concat(tables))
     text = hosts.text_from_leader((folder / SWEEP_TABLE).read_text("utf-8") if leads else "")
-    return Sweep(folder, pd.read_csv(io.StringIO(text)), *shown_by(wanted.config))
+    return Sweep(folder, parse_table(text.encode()), *shown_by(wanted.config))
 
 
 def plan_points(
@@ -79,10 +84,10 @@ def plan_points(
 ) -> _Points:
     """Check every point before any is run. Their values come back as the runs record them."""
     planned: dict[str, tuple[Point, Planned]] = {}
-    for given in grid_points(vary, planner.variable_keys()):
+    for given in grid_points(_spelt_out(planner, vary), planner.variable_keys()):
         plan = planner.plan(settings := planner.config.merge(values, nested(given)))
         recorded = dict(flatten(plan.record()))
-        point = {key: recorded[key] for key in given}
+        point = {key: _recorded_value(recorded, key) for key in given}
         if (name := point_name(point)) in planned:
             raise InputError(f"{name} is in the sweep twice")
         if folder and (run := stored_manifest(folder / name, planner.domain, "run")):
@@ -92,6 +97,20 @@ def plan_points(
     return list(planned.values())
 
 
+def _spelt_out(planner: Planner, vary: object) -> Table:
+    axes = axes_of(vary)
+    if len(spelt := dict(itertools.starmap(planner.axis, axes.items()))) < len(axes):
+        raise InputError("vary names one setting twice; give all of its values at once")
+    return spelt
+
+
+def _recorded_value(record: Values, key: str) -> object:
+    """A user's own object is known by its name and its fingerprint."""
+    if name := record.get(f"own.{key}"):
+        return f"{name.split()[0]}-{record[f'sources.{key}'][:6]}"
+    return record[key]
+
+
 def _over(planner: Planner, stored: Manifest, folder: Path, given: Table) -> Table:
     """Lay `given` over a stored sweep's settings."""
     config, axes = dict(stored.config), _axes(stored)
@@ -99,9 +118,9 @@ def _over(planner: Planner, stored: Manifest, folder: Path, given: Table) -> Tab
     # As its first point has them, since what is varied decides what the others' defaults are.
     shared = nested({key: values[0] for key, values in axes.items()} | config)
     with error_context(folder):
-        values = planner.over_stored(shared, stored.remembered, given)
-    vary = given.get("vary", {})
-    values["vary"] = axes | dict(flatten(vary)) if isinstance(vary, Mapping) else vary
+        remembered = {key: value for key, value in stored.remembered.items() if key != "tested_in"}
+        values = planner.over_stored(shared, remembered, given)
+    values["vary"] = axes | (_spelt_out(planner, given["vary"]) if given.get("vary") else {})
     return planner.with_start(next(folder.glob(f"*/{START_FILE}"), None), values)
 
 
@@ -121,9 +140,8 @@ def _holding(planner: Planner, plan: Planned, folder: Path, wanted: Manifest) ->
     growing = _GROWING | planner.sweep_settings.model_fields.keys()
 
     def report() -> None:
-        plot = sweep_figure(read_table(folder / SWEEP_TABLE), *shown_by(wanted.config))
-        atomic_write(folder / SWEEP_PLOT, as_png(plot))
-        atomic_write(folder / REPORT, sweep_page([folder]).html())
+        write_page(folder / REPORT, page := sweep_page([folder]))
+        atomic_write(folder / SWEEP_PLOT, file_of(page.sections[0].figures[0], "png"))
 
     free = {*plan.may_change, *planner.per_run}
     with growing_folder(folder, wanted, growing, report, free) as (stored, _):
@@ -132,21 +150,23 @@ def _holding(planner: Planner, plan: Planned, folder: Path, wanted: Manifest) ->
         for key, values in _axes(stored).items() if (folder / SWEEP_TABLE).exists() else ():
             if dropped := [value for value in values if value not in _axes(wanted)[key]]:
                 raise InputError(
-                    f"{folder}: also holds {key} = {dropped[0]}; name it, or choose a new folder"
+                    f"{folder}: also holds {key} = {label_of(dropped[0])}; "
+                    "name it, or choose a new folder"
                 )
         yield
 
 
-def _manifest(planner: Planner, points: _Points, chosen: SweepSettings) -> Manifest:
+def _manifest(planner: Planner, points: _Points, chosen: SweepSettings, tested_in: str) -> Manifest:
     """Record what the points share, and the values in which they differ."""
     varied, records = list(points[0][0]), [dict(flatten(plan.record())) for _, plan in points]
     shared = {
         key: value
         for key, value in records[0].items()
-        if key not in varied and all(record[key] == value for record in records)
+        if key not in varied and all(key in record and record[key] == value for record in records)
     }
-    values = [list(dict.fromkeys(point[key] for point, _ in points)) for key in varied]
+    values = [[*{label_of(p[key]): p[key] for p, _ in points}.values()] for key in varied]
     config = {"varied": varied, "values": values} | chosen.record() | shared
     remembered = dict(flatten(points[0][1].remembered))
-    remembered = nested({k: v for k, v in remembered.items() if k in shared or k == "tile"})
+    remembered = nested({k: v for k, v in remembered.items() if k in shared or k in _ALWAYS})
+    remembered |= {"tested_in": tested_in} if tested_in else {}
     return Manifest(kind="sweep", domain=planner.domain, config=config, remembered=remembered)

@@ -7,6 +7,7 @@ from jaxcoevo.tron.text import ROBOT_510006, from_text, load_program, save_progr
 
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.tron.animation import replay
+lazy from jaxcoevo.tron.replication.comparing import measure_conditions
 lazy from jaxcoevo.tron.replication.report import study_page
 lazy from jaxcoevo.tron.replication.study import stored_job, study, sweep
 
@@ -18,6 +19,7 @@ __all__ = [
     "crossover",
     "from_text",
     "load_program",
+    "measure_conditions",
     "observe",
     "play",
     "random_programs",

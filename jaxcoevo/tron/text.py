@@ -100,9 +100,9 @@ def save_program(program: Program, path: str | Path, width: int = PUBLISHED_WIDT
 
 def load_program(path: str | Path, seed: int | None = None) -> tuple[Program, int]:
     """Read a program and its arena's width from its file, or from a run: its champion."""
+    return read_champion(path, "tron", seed, build_program)
 
-    def build(values: Table) -> tuple[Program, int]:
-        file = parse(_ProgramFile, values)
-        return from_text(file.program), file.width
 
-    return read_champion(path, "tron", seed, build)
+def build_program(values: Table) -> tuple[Program, int]:
+    file = parse(_ProgramFile, values)
+    return from_text(file.program), file.width

@@ -7,14 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from jaxcoevo.battle.rules import OBJECTIVES, REFERENCE
-from jaxcoevo.report import comparisons
+from jaxcoevo.report import comparisons, counted
+from jaxcoevo.report.comparisons import comparison_section
+from jaxcoevo.report.curves import CURVES_METHOD, binned, draw_means, ends, progress_table
 from jaxcoevo.report.figures import COLOURS, legend_above, panels
 from jaxcoevo.report.page import Page, Section
-from jaxcoevo.runs.storage.folder import REPLAY
+from jaxcoevo.runs.reports.runs import settings_section
 from jaxcoevo.runs.storage.merging import merged_manifest, one_group
-from jaxcoevo.runs.storage.tables import CHAMPIONS, METRICS
-from jaxcoevo.runs.studies import tables_of
-from jaxcoevo.runs.summary import settings_section
+from jaxcoevo.runs.storage.tables import METRICS
+from jaxcoevo.runs.studies import replay_section, tables_of
 
 METHODS = {
     "nsga2": "NSGA-II",
@@ -28,14 +29,6 @@ PARENTS = "parents.csv"
 _TITLES = dict(zip(OBJECTIVES, ["Damage dealt", "− Damage taken", "Steps alive"], strict=True))
 
 
-def best_run(folder: Path, methods: Sequence[str]) -> str:
-    """The method whose fittest champion scores best."""
-    champions = tables_of([folder], methods, CHAMPIONS)
-    # Before format 3, the table marked no champion, and the replay showed the highest score's.
-    offered = {m: t[t.fittest] if "fittest" in t else t for m, t in champions.items()}
-    return max(methods, key=lambda method: offered[method].fitness.max())
-
-
 def study_page(folders: Sequence[Path]) -> Page:
     """Return the page of a finished study, or of several that differ only in their seeds."""
     group = one_group(folders)
@@ -47,29 +40,28 @@ def study_page(folders: Sequence[Path]) -> Page:
     curves = {
         name: table.assign(millions=table.hypervolume / 1e6) for name, table in curves.items()
     }
-    final = {name: comparisons.ends(table, "millions")[1] for name, table in curves.items()}
+    final = {name: ends(table, "millions")[1] for name, table in curves.items()}
     found = comparisons.differences(final, [(name, "NSGA-II") for name in [*METHODS.values()][1:]])
-    summary = [
-        f"Runs of each method: {config['seeds']}, with {config['population']} parents, for "
-        f"{config['generations']} generations. Results are the last parents' hypervolume, in "
-        "millions.",
-        *(difference.words(".1f") for difference in found),
-        "Schrum and Miikkulainen (2010) report that TUG, from either kind of goal, and diversity "
-        "all beat plain NSGA-II.",
-    ]
-    shown = (
-        "A fresh battle of the fittest champion, from "
-        f"{METHODS[best_run(group[0], config['methods'])]}. The monsters are blue, and fade as "
-        "they lose health. The view follows the bot."
+    asked = (
+        "Four monsters evolve to fight a scripted bot with a bat. Does it help NSGA-II to target "
+        "unachieved goals (TUG), or to reward diverse behaviour? Schrum and Miikkulainen (2010) "
+        "report that both do."
+    )
+    done = (
+        f"Each method ran with {counted(config['seeds'], 'seed')} and {config['population']} "
+        f"parents, for {counted(config['generations'], 'generation')}. A result is the hypervolume "
+        "of the last parents' scores, in millions."
     )
     sections = [
+        comparison_section("Hypervolume (millions)", final, found, ".1f", comparisons.AMOUNT),
         _hypervolume(curves),
-        _fronts(parents, final),
+        _fronts(parents, final).fold(),
         *_goals({name: table for name, table in curves.items() if "TUG" in name}, final),
-        Section("Replay", [shown], animation=(group[0] / REPLAY).read_bytes(), name="replay"),
         settings_section({"Study": manifest}),
     ]
-    return Page("The Battle Domain: shaping multi-objective evolution", summary, sections)
+    title = "The Battle Domain: shaping multi-objective evolution"
+    findings = [difference.words(".1f", " million") for difference in found]
+    return Page(title, asked, done, findings, sections, replay_section(group[0]))
 
 
 def _hypervolume(curves: dict[str, pd.DataFrame]) -> Section:
@@ -77,18 +69,18 @@ def _hypervolume(curves: dict[str, pd.DataFrame]) -> Section:
     for panel, column, title in zip(
         axes[0], ("millions", "hidden"), ("Hypervolume (millions)", "Hidden neurons"), strict=True
     ):
-        comparisons.draw_means(panel, curves, "generation", column, comparisons.AMOUNT)
+        draw_means(panel, curves, "generation", column, comparisons.AMOUNT)
         panel.set(xlabel="Generation", title=title)
     legend_above(figure, list(curves))
     method = (
         "The volume that the parents dominate in damage dealt, damage avoided and time alive, from "
-        f"{REFERENCE}. Parents are scored afresh in every generation. {comparisons.METHOD}"
+        f"{REFERENCE}. Parents are scored afresh in every generation. {CURVES_METHOD}"
     )
     data = pd.concat(curves, names=["method"]).reset_index()[
         ["method", "seed", "generation", "hypervolume"]
     ]
-    table = comparisons.progress_table(curves, "millions", ".1f", comparisons.AMOUNT)
-    return Section("Hypervolume", [method], table, figure, name="hypervolume", data=data)
+    table = progress_table(curves, "millions", ".1f", comparisons.AMOUNT)
+    return Section("Over the generations", [method], table, figure, name="hypervolume", data=data)
 
 
 def _fronts(parents: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> Section:
@@ -115,15 +107,16 @@ def _goals(curves: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> list
         return []
     figure, axes = panels(len(curves), len(OBJECTIVES), height=2.6, sharex=True)
     for row, (name, table) in zip(axes, curves.items(), strict=True):
-        run = table[table.seed == (seed := comparisons.median_run(final[name]))].set_index(
-            "generation"
-        )
+        seed = comparisons.median_run(final[name])
+        run = binned(table[table.seed == seed], "generation").set_index("generation")
         row[0].set_ylabel(f"{name}\nseed {seed}", fontsize=9)
         for panel, objective in zip(row, OBJECTIVES, strict=True):
             for colour, kind in zip(COLOURS, ("parents", "goal", "best"), strict=False):
                 panel.plot(run[f"{kind}_{objective}"], color=colour, linewidth=1.1)
-            for generation in run.index[run[f"active_{objective}"] == 0]:
-                panel.axvspan(generation, generation + 1, color="black", alpha=0.1, linewidth=0)
+            off, across = 1 - run[f"active_{objective}"], panel.get_xaxis_transform()
+            panel.fill_between(
+                run.index, off, step="post", transform=across, color="black", alpha=0.1, linewidth=0
+            )
             panel.set_title(_TITLES[objective], fontsize=10)
     figure.supxlabel("Generation", fontsize=10)
     legend_above(figure, ["Parents' mean", "Goal", "Best parent"])
@@ -133,8 +126,9 @@ def _goals(curves: dict[str, pd.DataFrame], final: dict[str, pd.Series]) -> list
     ]
     method = (
         "Each method's median run. An objective is switched off, and shaded, while the parents "
-        "pass its goal. When they pass all three, the goals rise. The table has the share of "
+        "pass its goal; in a long run, the shading's height is the share of the time. When they "
+        "pass all three, the goals rise. The table has the share of "
         "generations in which each is off, over all runs."
     )
     table = pd.DataFrame(shares, columns=["", *_TITLES.values()])
-    return [Section("TUG's goals and switches", [method], table, figure, name="goals")]
+    return [Section("TUG's goals and switches", [method], table, figure, True, "goals")]

@@ -15,7 +15,8 @@ from jaxcoevo.battle.animation import replay
 from jaxcoevo.battle.files import network_text, parse_network
 from jaxcoevo.battle.network import Mutation, Network, behave, mutate, random_network
 from jaxcoevo.battle.play import BattleScorer
-from jaxcoevo.battle.replication.report import METHODS, PARENTS, best_run, study_page
+from jaxcoevo.battle.replication.comparing import median_battle
+from jaxcoevo.battle.replication.report import METHODS, PARENTS, study_page
 from jaxcoevo.battle.replication.settings import (
     BattleSettings,
     MethodConfig,
@@ -29,6 +30,7 @@ from jaxcoevo.evolve.nsga2 import NSGA2
 from jaxcoevo.inputs import parse
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
+from jaxcoevo.report.comparisons import median_run
 from jaxcoevo.runs.driver import run_job
 from jaxcoevo.runs.job import Evolution, Job
 from jaxcoevo.runs.planning import PlannedJob, Planner
@@ -37,11 +39,13 @@ from jaxcoevo.runs.settings.evolution import (
     pair_table_bytes,
 )
 from jaxcoevo.runs.settings.unread import Unread, unread_if
-from jaxcoevo.runs.storage.folder import REPLAY, REPORT, read_manifest
-from jaxcoevo.runs.studies import read_study, study_folder
+from jaxcoevo.runs.storage.folder import REPORT, read_manifest
+from jaxcoevo.runs.storage.tables import CHAMPIONS, read_table
+from jaxcoevo.runs.studies import lacks_replay, new_replay, read_study, study_folder
 from jaxcoevo.runs.sweeps import Sweep, sweep_in
 
 _FRESH_BATTLES = 300
+_PICTURED_OF = 31
 
 
 def study(
@@ -66,9 +70,20 @@ def study(
         for number, method in enumerate(chosen.methods, start=1):
             label = f"{number}/{len(chosen.methods)} {METHODS[method]}"
             run_job(_job(chosen, method, label), folder / method, Watch(progress, callback))
-        if grew or not (folder / REPLAY).exists():
-            replay(folder / best_run(folder, chosen.methods), folder / REPLAY)
+        if grew or lacks_replay(folder):
+            _replay_typical(folder, chosen.methods[0])
     return folder / REPORT
+
+
+def _replay_typical(folder: Path, method: str) -> None:
+    seed = median_run(read_table(folder / method / CHAMPIONS).set_index("seed").fitness)
+    caption = (
+        f"A typical battle: the median of {_PICTURED_OF} fresh ones, by the median champion of "
+        f"{METHODS[method]} (seed {seed}). The monsters are blue, and fade as they lose health. "
+        "The view follows the bot."
+    )
+    with new_replay(folder, caption) as path:
+        replay(folder / method, path, seed, median_battle(folder / method, seed, _PICTURED_OF))
 
 
 def sweep(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy import stats
 
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading
 from jaxcoevo.forage.analysis.bench import Bench
@@ -13,12 +12,11 @@ from jaxcoevo.forage.robot import Action
 from jaxcoevo.forage.scoring import READ_OUTS
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.figures import legend_above, panels
-from jaxcoevo.report.statistics import NOT_ENOUGH, holm
+from jaxcoevo.report.statistics import LEVEL, NOT_ENOUGH, holm, p_value
 
 _ALL = "all together"
 _CURVE_POINTS = 30
 _PAPER_EARLY = 60  # the generation at which the paper saw no bias
-_LEVEL = 0.05
 _PAPER = {"w_res": "1.33, p = 0.012", "w_out": "1.46, p = 0.098"}
 
 
@@ -43,12 +41,13 @@ def _conclude(readings: pd.DataFrame) -> Finding:
     if readings.group.nunique() > 1:
         champions = readings[readings.measure.str.count(",") == 1]
         readings = pd.concat([readings, champions.assign(group=_ALL)])
-    rows = Effects.of(readings).rows
+    logarithms = Effects.of(readings)
+    rows, each = logarithms.rows, logarithms.lineages
     rows["p"] = _p_value(rows.value, rows.error, rows.units).where(rows.x.isna())
     rows["p_corrected"] = rows.groupby("group").p.transform(holm)
     rows[["value", "low", "high"]] = np.exp(rows[["value", "low", "high"]])
     rows = pd.concat([rows, *_as_in_the_paper(readings)], ignore_index=True)
-    effects = Effects(rows.drop(columns="error"))
+    effects = Effects(rows.drop(columns="error"), each.assign(value=np.exp(each.value)))
 
     paper = {_papers_name(matrix): words for matrix, words in _PAPER.items()}
     shown = effects.shown(dict.fromkeys([*paper, *effects.measures], ".2f"), paper)
@@ -68,8 +67,8 @@ def _conclude(readings: pd.DataFrame) -> Finding:
 
 
 def _p_value(mean: pd.Series, error: pd.Series, runs: pd.Series) -> pd.Series:
-    t = (mean / error).where(mean != 0, 0 * error)  # 0 / 0 is no evidence, rather than no data
-    return pd.Series(2 * stats.t.sf(t.abs(), runs - 1), mean.index)
+    # 0 / 0 is no evidence, rather than no data.
+    return pd.Series(p_value(mean, error.mask((mean == 0) & (error == 0), 1), runs - 1), mean.index)
 
 
 def _papers_name(matrix: str) -> str:
@@ -91,13 +90,18 @@ def _headline(effects: Effects) -> str:
     rows = effects.rows[(effects.rows.group == group) & effects.rows.p_corrected.notna()]
     if rows.empty:
         return f"Asymmetry of the weights: {NOT_ENOUGH}; it needs two runs from scratch or more."
-    found = "; ".join(rows.measure[rows.p_corrected < _LEVEL])
+    found = "; ".join(rows.measure[rows.p_corrected < LEVEL])
     right = (effects.words(f"{matrix}, right", group, ".2f") for matrix in READ_OUTS)
     pooled = ", all groups pooled" if group == _ALL else ""
-    apart = effects.rows[effects.rows.p_corrected < _LEVEL].group.unique()
+    apart = effects.rows[effects.rows.p_corrected < LEVEL].group.unique()
     return (
-        f"Over {rows.units.max()} independent runs{pooled}, A's and B's weights differ in "
-        + (f"these of {len(rows)} tests: {found}. " if found else f"none of {len(rows)} tests. ")
+        f"Over {rows.units.max()} independent runs{pooled}, a difference between A's and B's "
+        "weights was "
+        + (
+            f"detected in these of {len(rows)} tests: {found}. "
+            if found
+            else f"not detected in any of {len(rows)} tests. "
+        )
         + "B's right-turn weights over A's are {} in w_res and {} in w_out.".format(*right)
         + "".join(f" Within {each} they do differ." for each in apart if each != group)
     )

@@ -27,7 +27,7 @@ from jaxcoevo.forage.worlds import traits
 from jaxcoevo.paths import as_path
 from jaxcoevo.report import comparisons
 from jaxcoevo.report.figures import panels, plain
-from jaxcoevo.report.page import Page, Section
+from jaxcoevo.report.page import MOST_FINDINGS, Page, Section
 from jaxcoevo.report.statistics import PERCENT
 from jaxcoevo.runs.growing import stored_manifest
 from jaxcoevo.runs.progress import progress_bar
@@ -121,7 +121,7 @@ def _measure(
                 key: np.stack(np.broadcast_arrays(w[a, 0], w[:, 1]), axis=1)
                 for key, w in stacked.items()
             }
-            columns = tests.play_pairs(pairs, np.full(len(names), tests.seed, np.int32))
+            columns = tests.play_pairs(pairs)
             case = {
                 "group": name,
                 "seed": tests.seed,
@@ -152,22 +152,18 @@ def cross_play_page(folders: Sequence[Path]) -> Page:
     scale, rows = comparisons.Scale(PERCENT, config["episodes"]), []
     for name, matrix in matrices.items():
         own, others = np.diag(matrix), crossed[name]
-        found = scale.mean(own), scale.mean(others), scale.paired(others, own)
-        rows.append([name, *(f"{estimate:.1f}" for estimate in found)])
-    summary = [
-        f"Success is the percentage of {config['episodes']:,} episodes in which both robots arrive "
-        f"within {config['steps']:,} steps ({config['conditions']}).",
-        *(
-            f"{name}: {own} with their own partners, and {other} with other runs'."
-            for name, own, other, _ in rows
-        ),
-        *(
-            f"With other runs' partners, {found.words('.1f')}"
-            for found in comparisons.differences(
-                crossed, [*itertools.combinations(crossed, 2)], paired=False, scale=scale
-            )
-        ),
-    ]
+        means = scale.mean(own), scale.mean(others), scale.gap(others, pd.Series(own)).estimate
+        rows.append([name, *(f"{estimate:.1f}" for estimate in means)])
+    results = {}
+    for name, matrix in matrices.items():
+        results[f"{name} with its own partners"] = pd.Series(np.diag(matrix))
+        results[f"{name} with other runs' partners"] = crossed[name]
+    labels = list(results)
+    within = comparisons.differences(results, [*zip(labels[1::2], labels[::2], strict=True)], scale)
+    # The runs of two groups are not known to be pairs.
+    apart = {name: values.add_prefix(name) for name, values in results.items()}
+    between = comparisons.differences(apart, [*itertools.combinations(labels[1::2], 2)], scale)
+    found = comparisons.strongest([*between, *within], MOST_FINDINGS)
     method = (
         "A row is one run's robot A, and a column one run's robot B, so the diagonal has the pairs "
         "that evolved together. Brackets are 95% intervals over runs, by the jackknife, since each "
@@ -176,7 +172,11 @@ def cross_play_page(folders: Sequence[Path]) -> Page:
     shown = pd.DataFrame(rows, columns=["", "Own partner", "Other runs' partners", "Difference"])
     return Page(
         "Cross-play",
-        summary,
+        "Do robots that evolved together also succeed with partners from other runs?",
+        "Each run's robot A played with every run's robot B. Success is the percentage of "
+        f"{config['episodes']:,} episodes in which both arrive within {config['steps']:,} steps "
+        f"({config['conditions']}).",
+        [each.words(".1f", " points") for each in found],
         [Section("Both robots arrive", [method], shown, _draw(matrices), name="matrix")],
     )
 

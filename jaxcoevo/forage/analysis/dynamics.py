@@ -82,21 +82,22 @@ def _measure(bench: Bench) -> Iterator[Reading]:
     radius = np.abs(np.linalg.eigvals(np.nan_to_num(slope))).max(axis=-1)
     distance, found = np.nan_to_num(np.linalg.norm(point - memory, axis=-1)), found & real
 
-    def measures(stalled: int) -> dict[str, Measure]:
-        sampled, has = real[:, stalled], found[:, stalled]
+    def measures(stalled: int, robot: int) -> dict[str, Measure]:
+        at = np.s_[:, stalled, :, robot]
+        sampled, has = real[at], found[at]
         return {
             "fixed point found, %": percent(has, sampled),
-            "stable, %": percent(has & (radius[:, stalled] < 1), has),
-            "largest eigenvalue": ratio(has * radius[:, stalled], has, 0.1, POSITIVE),
-            "distance to it": ratio(has * distance[:, stalled], has, 0.1, POSITIVE),
+            "stable, %": percent(has & (radius[at] < 1), has),
+            "largest eigenvalue": ratio(has * radius[at], has, 0.1, POSITIVE),
+            "distance to it": ratio(has * distance[at], has, 0.1, POSITIVE),
         }
 
-    free, stalled = measures(0), measures(1)
-    for name in free:
-        yield reading(f"Stalled: {name}", stalled[name])
-        yield reading(f"Free: {name}", free[name])
-        yield reading(f"Stalled less free: {name}", stalled[name] - free[name])
     for robot, name in enumerate("AB"):
+        free, stalled = measures(0, robot), measures(1, robot)
+        for what in free:
+            yield reading(f"{name}, stalled: {what}", stalled[what])
+            yield reading(f"{name}, free: {what}", free[what])
+            yield reading(f"{name}, stalled less free: {what}", stalled[what] - free[what])
         of = ..., robot
         states, fixed = memory[..., robot, :], point[:, 1, :, robot][found[of][:, 1]]
         stable = radius[of][:, 1][found[of][:, 1]] < 1
@@ -117,20 +118,23 @@ def _projection(robot: str, clouds: list[np.ndarray]) -> Iterator[Reading]:
 def _conclude(readings: pd.DataFrame) -> Finding:
     is_point = readings.measure.str.startswith(POINT)
     effects = Effects.of(readings[~is_point])
-    sentences = [
-        "During stalls, the share of the controllers' fixed points that are stable is "
-        f"{effects.listing('Stalled: stable, %', '.0f', '%')}.",
+    whose = {f"{robot}, stalled": f"{robot}'s" for robot in "AB"}
+    if "A, stalled: stable, %" not in effects.measures:  # format 2 pooled the two
+        whose = {"Stalled": "both robots'"}
+    shares = (
+        f"of {who} it is {effects.listing(f'{key}: stable, %', '.0f', '%')}"
+        for key, who in whose.items()
+    )
+    sentences = [f"The share of fixed points that are stable during stalls: {'; '.join(shares)}."]
+    sentences += [
         effects.verdict(
-            "Stalled less free: distance to it",
-            "A stall",
-            "the state's distance from one",
-            "+.2f",
-            "",
-        ),
+            f"{key} less free: distance to it", "A stall", f"{who} distance from one", "+.2f", ""
+        )
+        for key, who in whose.items()
     ]
     method = (
         "States are sampled before arrival. From each, with its inputs held, Newton's method "
-        "seeks a hidden state that the GRU leaves unchanged. That is stable if the largest "
+        "seeks a hidden state that the network leaves unchanged. That is stable if the largest "
         "eigenvalue of the update is under 1 in size. The figure has each group's first pair: its "
         "hidden states, and the fixed points of the stalled ones, on the states' first two "
         "principal components."

@@ -69,12 +69,10 @@ class ProbeOutcome(Outcome):
 class _ProbeTeam(PairTeam):
     """Its action is the choice, and what that would have been without the signal."""
 
-    def act(
-        self, brain: Weights, memory: Array, inputs: Array
-    ) -> tuple[Array, tuple[Array, Array]]:
-        _, if_deaf = super().act(brain, memory, inputs * (jnp.arange(INPUTS) != SIGNAL))
-        memory, choice = super().act(brain, memory, inputs)
-        return memory, (choice, if_deaf)
+    def think(self, brain: Weights, memory: Array, inputs: Array) -> tuple[Array, Array, PyTree]:
+        *_, if_deaf = super().think(brain, memory, inputs * (jnp.arange(INPUTS) != SIGNAL))
+        memory, logits, choice = super().think(brain, memory, inputs)
+        return memory, logits, (choice, if_deaf)
 
 
 class Probe(Task):

@@ -19,19 +19,21 @@ from jaxcoevo.forage.analysis.subjects import Sources, Subject, load_subjects
 from jaxcoevo.forage.analysis.transfer import transfer_matrix
 from jaxcoevo.forage.analysis.turning import turn_bias
 from jaxcoevo.forage.arenas import self_contained
-from jaxcoevo.forage.checkpoint import SHAPES, digest
+from jaxcoevo.forage.checkpoint import SHAPES, Checkpoint, digest
 from jaxcoevo.forage.commands.evaluation import refuse_unread_in
 from jaxcoevo.forage.worlds import traits
 from jaxcoevo.inputs import MAX_INDEX, parse, suggest
 from jaxcoevo.paths import as_path
-from jaxcoevo.report.page import Page
+from jaxcoevo.report import counted
+from jaxcoevo.report.page import MOST_FINDINGS, Page
+from jaxcoevo.robots.catalogue import ControllerChoice
 from jaxcoevo.runs.growing import stored_manifest
 from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.runs.reports.runs import settings_section
 from jaxcoevo.runs.settings.unread import Unread, refuse_unread, unread_if
 from jaxcoevo.runs.storage.folder import REPORT, Manifest, claim, read_manifest
 from jaxcoevo.runs.storage.pages import write_page
 from jaxcoevo.runs.storage.tables import read_table, write_table
-from jaxcoevo.runs.summary import settings_section
 
 ANALYSES = {
     analysis.name: analysis
@@ -51,12 +53,14 @@ ANALYSES = {
 READINGS = "readings.csv"
 INTERVALS = (
     "Brackets are 95% intervals: over independent runs where a group has several, and otherwise "
-    "over episodes, when they speak only of the pairs at hand. Only the tests of asymmetry are "
-    "corrected for their number."
+    "over episodes, when they speak only of the pairs at hand. Faint dots are runs. A sentence's "
+    "tests are corrected for the number of its groups, and those of asymmetry for their own number."
 )
 
-_NEED_A_GRU = {weight_asymmetry.name, transfer_matrix.name, controller_dynamics.name}
+# The order in which a page leads with them.
+_LEADING = ("release", "ablations", "transfer", "asymmetry", "budget")
 _COMPARE_WORLDS = {transfer_matrix.name, turn_bias.name}
+_SHOWN_OPEN = 2
 _FEW = 4  # pairs, which can afford a longer look
 _WORDS = dict.fromkeys(["group", "pair", "lineage", "evolved_in"], str)
 
@@ -67,20 +71,22 @@ def analyse(
     *,
     out: str | Path | None = None,
     exclude: Collection[str] = (),
+    controller: ControllerChoice | None = None,
     progress: bool = False,
     **settings: Unpack[AnalysisKeys],
 ) -> dict[str, Finding]:
     """Run the analyses named in `only`, or all of them; with `out`, write their page and files.
 
     `sources` is a checkpoint, a file, a run folder or a folder of files; a list of those, each a
-    group; or a mapping from labels to groups. `settings` are those of `AnalysisSettings`.
+    group; or a mapping from labels to groups. `controller` plays the pairs that evolved with a
+    module of your own. `settings` are those of `AnalysisSettings`.
     """
     given, held = AnalysisSettings.read(None, settings), {}
     if out is not None and (stored := stored_manifest(as_path(out), "forage", "analysis")):
         held = {key: stored.config[key] for key in AnalysisSettings.model_fields}
         only = only or stored.config["analyses"]
     chosen = parse(AnalysisSettings, held | given)
-    subjects = load_subjects(sources, exclude)
+    subjects = load_subjects(sources, exclude, controller)
     names = _names([only] if isinstance(only, str) else only, subjects)
     refuse_unread(given, [_unread(names)], held)
     chosen = _with_reach(chosen, subjects)
@@ -129,6 +135,7 @@ class OneAnalysis(Protocol):
         *,
         out: str | Path | None = None,
         exclude: Collection[str] = (),
+        controller: ControllerChoice | None = None,
         progress: bool = False,
         **settings: Unpack[AnalysisKeys],
     ) -> Finding: ...
@@ -181,11 +188,20 @@ def analysis_page(folders: Sequence[Path]) -> Page:
 
 
 def _page(folder: Path, readings: pd.DataFrame, findings: dict[str, Finding]) -> Page:
+    leading = sorted(findings, key=lambda name: name not in _LEADING)[:MOST_FINDINGS]
     sections = [finding.section(name) for name, finding in findings.items()]
-    sections.append(settings_section({"Analysis": read_manifest(folder)}))
-    method = [*how_played(readings), INTERVALS]
-    headlines = [finding.sentences[0] for finding in findings.values()]
-    return Page("Analysis", [*headlines, " ".join(method)], sections)
+    groups = readings.groupby("group", sort=False).pair.nunique()
+    pairs = "; ".join(f"{name} ({counted(count, 'pair')})" for name, count in groups.items())
+    return Page(
+        "Analysis",
+        f"What do the paper's analyses show of {pairs}?",
+        " ".join([*how_played(readings), INTERVALS]),
+        [findings[name].sentences[0] for name in leading],
+        [
+            *(each.fold() if len(sections) > _SHOWN_OPEN else each for each in sections),
+            settings_section({"Analysis": read_manifest(folder)}),
+        ],
+    )
 
 
 def how_played(readings: pd.DataFrame) -> list[str]:
@@ -212,15 +228,27 @@ def _names(only: Sequence[str] | None, subjects: list[Subject]) -> list[str]:
     names = [name for name in ANALYSES if name in (only or ANALYSES)]
     for subject in subjects:
         checkpoint = subject.checkpoint
-        if checkpoint.origin.controller != "gru" or "w_out" not in checkpoint.pair:
-            for name in sorted(_NEED_A_GRU & {*(only or ())}):
-                raise InputError(f"{name} reads a GRU's weights, which {subject.name} is not")
-            names = [name for name in names if name not in _NEED_A_GRU]
-        elif checkpoint.pair.keys() != SHAPES.keys():
+        is_gru = checkpoint.origin.controller == "gru" and "w_out" in checkpoint.pair
+        if is_gru and checkpoint.pair.keys() != SHAPES.keys():
             if only and _plays(names):
                 raise InputError(f"{subject.name} has only read-outs, so only asymmetry can be run")
             return [weight_asymmetry.name]
+        needs = {
+            weight_asymmetry.name: (is_gru, "reads a GRU's weights, which {} is not"),
+            controller_dynamics.name: (
+                is_gru or _remembers(checkpoint),
+                "needs a memory, which {} lacks",
+            ),
+        }
+        for name, (is_met, fault) in needs.items():
+            if not is_met and name in (only or ()):
+                raise InputError(f"{name} {fault.format(subject.name)}")
+            names = [each for each in names if is_met or each != name]
     return names
+
+
+def _remembers(checkpoint: Checkpoint) -> bool:
+    return checkpoint.network().initial_memory().size > 1
 
 
 def _with_reach(chosen: AnalysisSettings, subjects: list[Subject]) -> AnalysisSettings:

@@ -11,7 +11,7 @@ from jaxcoevo.forage.analysis.probe import FORK_DECISIONS, Fork, ForkWhen, Probe
 from jaxcoevo.report.effects import Effects
 from jaxcoevo.report.statistics import Measure, percent, ratio
 
-_AT_ONCE = "Causal: release in the next decision"
+AT_ONCE = "Causal: release in the next decision"
 _IN_TIME = f"Causal: release within {FORK_DECISIONS} decisions"
 _CAUSAL, _POOLED = "Causal", "Pooled, as in the paper"
 _PLACEBO, _EXCESS = "Placebo: pooled, with the channel muted", "Pooled less placebo"
@@ -26,7 +26,7 @@ def _arms(bench: Bench, when: ForkWhen) -> tuple[Fork, Fork]:
 def _measure_release(bench: Bench) -> Iterator[Reading]:
     (on, off), heard, muted = _arms(bench, ForkWhen.STALLED), bench.play(), bench.play(**_MUTED)
     yield reading(
-        _AT_ONCE, percent(on.freed_at_once, on.robot) - percent(off.freed_at_once, off.robot)
+        AT_ONCE, percent(on.freed_at_once, on.robot) - percent(off.freed_at_once, off.robot)
     )
     yield reading(_IN_TIME, percent(on.freed, on.robot) - percent(off.freed, off.robot))
     yield reading(_POOLED, release_gap(heard))
@@ -43,7 +43,7 @@ def _conclude_release(readings: pd.DataFrame) -> Finding:
     effects = Effects.of(readings)
     cause, later = "Giving a stalled robot the cue", f"that within {FORK_DECISIONS} decisions"
     sentences = [
-        effects.verdict(_AT_ONCE, cause, "its chance of release at once")
+        effects.verdict(AT_ONCE, cause, "its chance of release at once")
         + " "
         + effects.verdict(_IN_TIME, "The cue", later),
         f"Pooled as in the paper, the gap is {effects.listing(_POOLED, '+.1f', ' points')}.",

@@ -19,7 +19,8 @@ from jaxcoevo.forage.checkpoint import (
 from jaxcoevo.forage.scoring import READ_OUTS
 from jaxcoevo.inputs import suggest
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.picking import all_champions
+from jaxcoevo.robots.catalogue import CUSTOM, ControllerChoice
+from jaxcoevo.runs.picking import Which, pick_many
 from jaxcoevo.runs.storage.folder import is_output, read_manifest
 from jaxcoevo.runs.storage.merging import group_folders
 from jaxcoevo.runs.storage.tables import METRICS, read_table
@@ -42,7 +43,9 @@ class Subject:
     lineage: str = ""
 
 
-def load_subjects(sources: Sources, exclude: Collection[str] = ()) -> list[Subject]:
+def load_subjects(
+    sources: Sources, exclude: Collection[str] = (), controller: ControllerChoice | None = None
+) -> list[Subject]:
     """Load checkpoints, files, run folders or folders of files: one, a list, or lists by label.
 
     In a list each is a group, but for the folders of a job array, which are merged.
@@ -50,11 +53,22 @@ def load_subjects(sources: Sources, exclude: Collection[str] = ()) -> list[Subje
     if not isinstance(sources, Mapping):
         sources = _labelled(_listed(sources))
     subjects = [
-        Subject(_as_text(label), _as_text(name), checkpoint, history)
+        Subject(
+            str(label),
+            name,
+            checkpoint.with_controller(
+                controller if checkpoint.origin.controller == CUSTOM else None
+            ),
+            history,
+        )
         for label, group in sources.items()
         for source in _listed(group)
         for name, checkpoint, history in _members(source)
     ]
+    if controller is not None and not any(
+        s.checkpoint.origin.controller == CUSTOM for s in subjects
+    ):
+        raise InputError("controller: none of these pairs evolved with a module of your own")
     names = {subject.name for subject in subjects}
     for name in sorted(set(exclude) - names):
         raise InputError(f"cannot exclude {name!r}; {suggest(name, sorted(names)[:12])}")
@@ -102,16 +116,11 @@ def _members(source: Source) -> Iterable[tuple[str, Checkpoint, pd.DataFrame | N
         metrics = read_table(path / METRICS).groupby("seed")
         return [
             (f"seed {each.seed}", parse_checkpoint(each.text), metrics.get_group(each.seed))
-            for each in all_champions(path)
+            for each in pick_many(path, Which(champion="all"))
         ]
     files = sorted(path.glob("*.json")) if path.is_dir() and not is_output(path) else []
     named: Sequence[str | Path] = files or [source]
     return [(*item, None) for file in named for item in load_collection(file).items()]
-
-
-def _as_text(label: object) -> str:
-    """Keep a spreadsheet from taking a user's name for a formula."""
-    return f"'{label}" if str(label).startswith(tuple("=+-@\t\r")) else str(label)
 
 
 def _read_outs(checkpoint: Checkpoint) -> np.ndarray:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from jaxcoevo.forage.analysis.base import Analysis, Finding, Reading, reading
 from jaxcoevo.forage.analysis.bench import Bench, success
 from jaxcoevo.forage.commands.evaluation import may_cross
+from jaxcoevo.forage.controllers import can_swap_turns
 from jaxcoevo.report.effects import Effects, contrast
 from jaxcoevo.report.figures import panels, plain
 
@@ -22,7 +23,9 @@ def _measure(bench: Bench) -> Iterator[Reading]:
     for world in bench.worlds:
         as_is = success(bench.play(world))
         yield reading(f"In {world}", as_is)
-        if may_cross(origin, bench.tests(world).task):
+        if can_swap_turns(bench.subject.checkpoint.pair) and may_cross(
+            origin, bench.tests(world).task
+        ):
             fixed = success(bench.play(world, swapped_turns=True))
             yield reading(f"In {world}, turns swapped", fixed)
             yield reading(f"{_FIX} {world}", fixed - as_is)
@@ -30,7 +33,8 @@ def _measure(bench: Bench) -> Iterator[Reading]:
 
 def _conclude(readings: pd.DataFrame) -> Finding:
     effects = Effects.of(readings)
-    effects = Effects(pd.concat([effects.rows, *_against_scratch(readings)], ignore_index=True))
+    rows = pd.concat([effects.rows, *_against_scratch(readings)], ignore_index=True)
+    effects = Effects(rows, effects.lineages)
     cells = [name for name in effects.measures if name.startswith("In ")]
     cells.sort(key=lambda name: effects.measures.index(name.partition(",")[0]))
     gains = [name for name in effects.measures if name not in cells]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from jaxcoevo.aliases import Table
-from jaxcoevo.experiments.drawing import ZONE_COLOUR, draw_layout, robot_colour
+from jaxcoevo.experiments.viewing.drawing import ZONE_COLOUR, draw_layout, robot_colour
 from jaxcoevo.forage.robot import Action
 from jaxcoevo.forage.scene import Arena, Scene
 

@@ -4,11 +4,9 @@ import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, TypedDict, Unpack
+from typing import Annotated, TypedDict, Unpack, cast
 
-import jax
 import numpy as np
-from jax import Array
 from pydantic import Field, StrictBool
 
 from jaxcoevo.aliases import Table, Values
@@ -16,7 +14,7 @@ from jaxcoevo.experiments.episodes import USUAL_EPISODES, USUAL_SLOW_EPISODES, E
 from jaxcoevo.experiments.limits import check_tile
 from jaxcoevo.experiments.many import play_many
 from jaxcoevo.experiments.settings import Episodes
-from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION, ArenaChoice, arena_for
+from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION, USUAL_ARENA, ArenaChoice, arena_for
 from jaxcoevo.forage.checkpoint import Checkpoint, Origin, check_world_given, load_checkpoint
 from jaxcoevo.forage.commands.settings import AnyArena, AnyRules, Budgets, ForageConfig
 from jaxcoevo.forage.commands.starts import load_starts
@@ -167,24 +165,25 @@ class EvaluationPlan:
         return self.episode_set.play(progress)
 
     def record(self, count: int, first: int = 0) -> Trajectory:
-        return self.episode_set.record(count, first)
+        return self.episode_set.record(first + np.arange(count))
 
-    def play_pairs(self, pairs: Pair, seeds: np.ndarray) -> dict[str, np.ndarray]:
-        """Give each of `pairs` the episodes of its own seed; return columns, [pairs, budgets]."""
-        episodes = dataclasses.replace(self.episode_set, genome=pairs)
-        return play_many(episodes, seeds, self.budgets, _success_columns)
+    def play_pairs(self, pairs: Pair, seeds: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """Play `pairs`, on the episodes of their `seeds` if given; return [pairs, budgets]."""
+        found = [
+            [
+                {name: each.mean() for name, each in success_by(outcome, steps).items()}
+                | {"steps": steps, "non_finite_episodes": (~outcome.finite).sum()}
+                for steps in self.budgets
+            ]
+            for outcome in play_many(dataclasses.replace(self.episode_set, genome=pairs), seeds)
+        ]
+        return {name: np.array([[at[name] for at in row] for row in found]) for name in found[0][0]}
 
 
-def _success_columns(outcome: Outcome, budgets: Array) -> dict[str, Array]:
-    arrived = jax.vmap(outcome.success)(budgets)
-    success = arrived.mean(axis=1)
-    return {
-        "steps": budgets,
-        "success_a": success[:, 0],
-        "success_b": success[:, 1],
-        "success_both": arrived.all(axis=2).mean(axis=1),
-        "non_finite_episodes": (~outcome.finite).sum() + 0 * budgets,
-    }
+def success_by(outcome: Outcome, steps: int) -> dict[str, np.ndarray]:
+    """Whether A, B and both arrived within `steps`, each [episodes]."""
+    a, b = np.asarray(outcome.success(steps)).T
+    return {"success_a": a, "success_b": b, "success_both": a & b}
 
 
 def evaluate(
@@ -251,7 +250,7 @@ def plan_evaluation(
     world, can = task.world.name, traits(task.world)
     if chosen.mute:
         task = task.change(senses={"muted": True})
-    usual_arena = PAPER_2D_EVALUATION if is_paper_2d(chosen.rules, world) else "random_obstacles"
+    usual_arena = PAPER_2D_EVALUATION if is_paper_2d(chosen.rules, world) else USUAL_ARENA
     arena_choice = usual_arena if chosen.arena is None else chosen.arena
     arena = arena_for(arena_choice, chosen.rules, world)
     starts = load_starts(chosen.starts, arena) if chosen.starts else None
@@ -271,6 +270,7 @@ def plan_evaluation(
         "crossed": origin.seed is not None and may_cross(origin, task) != chosen.swap_turns,
         "champion": origin.seed,
         "generation": origin.generation,
+        "rank": origin.rank,
         "episodes": episodes,
         "seed": chosen.seed,
         "devices": describe_devices(),
@@ -280,6 +280,19 @@ def plan_evaluation(
     )
     check_tile((tests := plan.episode_set).env, tests.lanes)
     return plan
+
+
+def common_ground(origins: Sequence[Origin], world: object = None) -> Table:
+    """Where to test pairs of different origins alike: only the settings in which those differ."""
+    ground, worlds = {}, [*dict.fromkeys(origin.world for origin in origins)]
+    if world is None and len(worlds) > 1:
+        world = ground["world"] = next((w for w in worlds if not traits(w).on_grid), worlds[0])
+    place = cast("str | World", world or worlds[0])
+    if traits(place).surface and len({origin.surface for origin in origins}) > 1:
+        ground["surface"] = origins[0].surface
+    name = place if isinstance(place, str) else place.name
+    homes = {repr((origin.arena, is_paper_2d(origin.rules, name))) for origin in origins}
+    return ground | ({"arena": USUAL_ARENA} if len(homes) > 1 else {})
 
 
 def describe_conditions(conditions: Values, ignored: Collection[str] = ()) -> str:

@@ -13,7 +13,13 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.custom import CustomObjects, is_object, separate_objects
 from jaxcoevo.experiments.limits import check_trainable
 from jaxcoevo.experiments.plan import Plan
-from jaxcoevo.forage.arenas import ArenaChoice, arena_for, self_contained, usual_arenas
+from jaxcoevo.forage.arenas import (
+    ArenaChoice,
+    arena_for,
+    is_custom_arena,
+    self_contained,
+    usual_arenas,
+)
 from jaxcoevo.forage.checkpoint import (
     Checkpoint,
     Origin,
@@ -63,6 +69,10 @@ class ForagePlan(Plan):
     @property
     def start_genomes(self) -> list[Pair]:
         return [start.pair for start in self.start_pairs]
+
+    @property
+    def has_objects(self) -> bool:
+        return super().has_objects or has_custom_arena(self.record())
 
     @property
     def may_change(self) -> Collection[str]:
@@ -133,6 +143,12 @@ class ForagePlan(Plan):
             hidden_size=config.hidden_size,
             own=self.custom.names,
         )
+
+
+def has_custom_arena(record: Values) -> bool:
+    return any(
+        is_custom_arena(a) for each in (record, *record["curriculum"]) for a in each["arenas"]
+    )
 
 
 def plan_run(values: Values, is_new: bool = True) -> ForagePlan:

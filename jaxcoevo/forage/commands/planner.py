@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +12,22 @@ from jaxcoevo.aliases import Table, Values
 from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.plan import TeamPlanner
+from jaxcoevo.forage.arenas import self_contained
 from jaxcoevo.forage.checkpoint import Checkpoint, digest, load_checkpoint, parse_checkpoint
-from jaxcoevo.forage.commands.evaluation import EvaluationPlan, plan_evaluation
+from jaxcoevo.forage.commands.evaluation import EvaluationPlan, common_ground, plan_evaluation
 from jaxcoevo.forage.commands.plan import ForagePlan, plan_run
 from jaxcoevo.forage.commands.settings import EvolveConfig, SweepTests
 from jaxcoevo.forage.controllers import blank_pair, swap_turns
 from jaxcoevo.forage.rule_sets import changes_in
 from jaxcoevo.forage.rules import DEFAULT
-from jaxcoevo.inputs import error_context, flatten, read_text
+from jaxcoevo.inputs import error_context, flatten, read_text, set_in
 from jaxcoevo.paths import as_path
 from jaxcoevo.runs.hardware import hosts
+from jaxcoevo.runs.planning import Tester
 from jaxcoevo.runs.storage.tables import champion_path
 lazy from jaxcoevo.runs.driver import Run
 
-_FIXED = (
-    "world",
-    "arenas",
-    "checkpoint",
-    "swap_turns",
-    "rules",
-    "randomise.friction",
-    "nsga2.goals",
-)
+_FIXED = ("checkpoint", "swap_turns", "rules", "randomise.friction", "nsga2.goals")
 
 
 class ForagePlanner(TeamPlanner[ForagePlan]):
@@ -69,17 +63,36 @@ class ForagePlanner(TeamPlanner[ForagePlan]):
         rules = dict(flatten({"base": None} | dataclasses.asdict(DEFAULT), "rules."))
         return [*(key for key in super().variable_keys() if key not in _FIXED), *rules]
 
-    def tester(self, plan: ForagePlan, settings: SweepTests) -> Callable[[Run], pd.DataFrame]:
-        task = plan.task
-        with error_context("in the tests"):
-            tests = plan_evaluation(
-                Checkpoint(blank_pair(task.controller), plan.origin(0), task.controller),
-                world=task.world,
-                arena=settings.test_arena,
-                steps=settings.test_steps,
-                episodes=settings.test_episodes,
-            )
-        return functools.partial(_test_champions, tests)
+    def axis(self, key: str, values: list[object]) -> tuple[str, list[object]]:
+        if key not in ("arena", "arenas"):
+            return super().axis(key, values)
+        groups = (each if isinstance(each, list | tuple) else [each] for each in values)
+        return "arenas", [[*map(_named, group)] for group in groups]
+
+    def testers(
+        self, plans: Sequence[ForagePlan], settings: SweepTests
+    ) -> tuple[list[Tester], str]:
+        """Points that evolve in different places are tested in one."""
+        origins = [plan.origin(0) for plan in plans]
+        given = set_in({"world": settings.test_world, "arena": settings.test_arena})
+        given |= {"steps": settings.test_steps, "episodes": settings.test_episodes}
+        ground, tests = common_ground(origins, settings.test_world), []
+        ground.pop("surface", None)  # that is among each point's own rules
+        for plan, origin in zip(plans, origins, strict=True):
+            task = plan.task
+            blank = Checkpoint(blank_pair(task.controller), origin, task.controller)
+            own = {"world": task.world} if "world" in plan.custom.given else {}
+            with error_context("in the tests"):
+                tests.append(plan_evaluation(blank, **own | ground | given))
+        where = "{world}, on {arena}".format(**tests[0].conditions)
+        return [functools.partial(_test_champions, each) for each in tests], where
+
+
+def _named(arena: object) -> object:
+    """A file's contents, under its own name if they have none, since a table needs one."""
+    if not isinstance(arena, str | Path) or isinstance(plan := self_contained(arena), str):
+        return arena
+    return plan | {"name": plan["name"] or Path(arena).stem}
 
 
 def _leads_to(kept: Checkpoint, start: object, values: Values) -> bool:

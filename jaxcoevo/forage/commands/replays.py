@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from jaxcoevo.errors import InputError
-from jaxcoevo.experiments.replays import ReplaySettings, replay_path, write_replay
+from jaxcoevo.experiments.viewing.replays import ReplaySettings, replay_path, write_replay
 from jaxcoevo.forage.checkpoint import Checkpoint
 from jaxcoevo.forage.commands.evaluation import CROSSED, EvaluateKeys, plan_given_evaluation
 from jaxcoevo.forage.episode import Outcome
@@ -34,7 +34,7 @@ def replay(
     tests = plan_given_evaluation(checkpoint, settings)
     outcome = write_replay(tests.episode_set, path, shown, progress, _arrivals)
     ends = (f"arrived at step {s:,}" if s >= 0 else "did not arrive" for s in outcome.arrival)
-    champion = describe_champion(tests.conditions["champion"], tests.conditions["generation"])
+    champion = describe_champion(*(tests.conditions[k] for k in ("champion", "generation", "rank")))
     about = [champion, CROSSED * tests.conditions["crossed"]]
     played = ", ".join(filter(None, [f"{shown.episode} in {tests.task.world.name}", *about]))
     return "Episode {}: A {}, and B {}.".format(played, *ends)

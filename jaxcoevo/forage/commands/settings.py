@@ -56,6 +56,11 @@ class ForageConfig(Config):
         for table in [values, *(stages if isinstance(stages, list) else [])]:
             if isinstance(table, dict) and isinstance(table.get("arenas"), list):
                 table["arenas"] = [beside(name) for name in table["arenas"]]
+        for key in ("arena", "arenas") if isinstance(vary := values.get("vary"), dict) else ():
+            if isinstance(vary.get(key), list):
+                vary[key] = [
+                    [*map(beside, v)] if isinstance(v, list) else beside(v) for v in vary[key]
+                ]
         if "test_arena" in values:
             values["test_arena"] = beside(values["test_arena"])
         return values
@@ -102,6 +107,7 @@ class EvolveKeys(TeamKeys, total=False):
 class SweepTests(SweepSettings):
     """The keys that a sweep's config file has beyond `evolve`'s."""
 
+    test_world: str | None = None
     test_arena: AnyArena = None
     test_steps: Budgets | None = None
     test_episodes: Annotated[Count, Field(le=100_000)] = 512
@@ -114,6 +120,7 @@ class SweepTests(SweepSettings):
 
 
 class ForageSweepKeys(EvolveKeys, SweepKeys, total=False):
+    test_world: str | None
     test_arena: ArenaChoice | None
     test_steps: int | Sequence[int] | None
     test_episodes: int | None

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Unpack
 
 from jaxcoevo.experiments.custom import objects_of
-from jaxcoevo.forage.arenas import is_custom_arena
 from jaxcoevo.forage.checkpoint import digest, load_checkpoint
-from jaxcoevo.forage.commands.plan import plan_run
+from jaxcoevo.forage.commands.plan import has_custom_arena, plan_run
 from jaxcoevo.forage.commands.planner import ForagePlanner
 from jaxcoevo.forage.commands.settings import EvolveKeys, ForageSweepKeys, with_from
 from jaxcoevo.runs.planning import evolve_in
@@ -54,8 +53,7 @@ def sweep(
 def stored_job(folder: Path) -> Job | None:
     """Return the job that made a run folder, or None if that took objects of a user's own."""
     config, remembered = (manifest := read_manifest(folder)).config, manifest.remembered
-    arenas = [arena for each in (config, *config["curriculum"]) for arena in each["arenas"]]
-    if objects_of(config) or any(map(is_custom_arena, arenas)):
+    if objects_of(config) or has_custom_arena(config):
         return None
     plan = plan_run(ForagePlanner().over_stored(config, remembered, {}), is_new=False)
     starts = [load_checkpoint(folder / START_FILE)] if (folder / START_FILE).exists() else []

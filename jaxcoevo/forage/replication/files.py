@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jaxcoevo.forage.replication.settings import USUAL_ARENA
+from jaxcoevo.forage.arenas import USUAL_ARENA
 from jaxcoevo.report.comparisons import median_run
 
 # Each stage's run folder, and its name in the report. Only the published rules have "swapped".
@@ -15,6 +15,7 @@ STAGES = {
     "scratch": "3D",
 }
 PATHS = "paths.csv"
+PERCENTILES = (10, 30, 50, 70, 90)  # of the pictured episodes, from the quickest
 
 
 def names_no_arena(test_arena: object, arenas: object) -> bool:
@@ -30,9 +31,9 @@ def tests_path(folder: Path, world: str) -> Path:
     return folder / f"tests_{world}.csv"
 
 
-def champion_success(tests: pd.DataFrame) -> pd.DataFrame:
+def champion_success(tests: pd.DataFrame, muted: bool = False) -> pd.DataFrame:
     """Each champion's success in percent, as columns A, B and both, indexed by stage and seed."""
-    tests = tests[~tests.muted]
+    tests = tests[tests.muted == muted]
     arrived = pd.DataFrame({"A": tests.arrival_a >= 0, "B": tests.arrival_b >= 0})
     success = 100 * arrived.groupby([tests.stage, tests.seed]).mean()
     return success.assign(both=success.mean(axis=1))

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from jaxcoevo.aliases import Table
 from jaxcoevo.forage.analysis.running import INTERVALS, READINGS, conclude, load_readings
+from jaxcoevo.forage.analysis.signalling import AT_ONCE
 from jaxcoevo.forage.arenas import arena_for
 from jaxcoevo.forage.commands.drawing import draw_arena, draw_path, path_legend
 from jaxcoevo.forage.commands.evaluation import arena_name
 from jaxcoevo.forage.replication.files import (
     PATHS,
+    PERCENTILES,
     champion_success,
     names_no_arena,
     stages_in,
@@ -19,13 +22,25 @@ from jaxcoevo.forage.replication.files import (
     tests_path,
 )
 from jaxcoevo.forage.rule_sets import base_of, is_paper_2d, make_rules
-from jaxcoevo.report.figures import learning_curves, panels
+from jaxcoevo.report import counted
+from jaxcoevo.report.comparisons import Scale, comparison_section, differences
+from jaxcoevo.report.curves import CURVES_METHOD, learning_curves
+from jaxcoevo.report.figures import panels
 from jaxcoevo.report.page import Page, Section
+from jaxcoevo.report.statistics import PERCENT
+from jaxcoevo.runs.reports.runs import settings_section
 from jaxcoevo.runs.storage.merging import merged_manifest, merged_table, one_group
 from jaxcoevo.runs.storage.tables import METRICS, read_table
-from jaxcoevo.runs.summary import CURVES_METHOD, settings_section
 
-_SMOOTHING = 5
+_CURVE_POINTS = 25
+_MUTED, _AT_HOME, _MOVED = "2D→3D muted", "2D in grid", "2D in physics"
+# The comparisons that the study was designed for.
+_QUESTIONS = {
+    (_MOVED, _AT_HOME): "Do pairs that evolved in 2D lose success in physics?",
+    ("2D→3D", "3D"): "Is a start in 2D better than a start from scratch?",
+    ("2D→3D swapped", "2D→3D"): "Does it help to swap left and right on the way?",
+    (_MUTED, "2D→3D"): "Does success depend on the signal?",
+}
 
 
 def study_page(folders: Sequence[Path]) -> Page:
@@ -41,41 +56,58 @@ def study_page(folders: Sequence[Path]) -> Page:
     }
     runs = {label: merged_table([run / METRICS for run in each]) for label, each in stages.items()}
     analysed = any((folder / READINGS).exists() for folder in group)
-    findings = conclude(load_readings(group)) if analysed else {}
-    headlines = [finding.sentences[0] for finding in findings.values()]
-    summary = [
-        _outcome(config, tests, "swapped" in stages_in(tests["planar"])),
-        *(headlines or ["Repeat the study's command to add its analyses."]),
-        f"{_conditions(config, tests, runs, analysed)} {INTERVALS}",
+    analyses = conclude(load_readings(group)) if analysed else {}
+
+    results, scale = _success(tests), Scale(PERCENT, config["test_episodes"])
+    found = differences(results, [*_QUESTIONS], scale)
+    findings = [
+        f"{_QUESTIONS[each.first, each.second]} {each.words('.1f', ' points')}" for each in found
     ]
+    if analysed:
+        effects = analyses["release"].effects.of_group("2D→3D")
+        verdict = effects.verdict(
+            AT_ONCE, "In 2D→3D, giving it the cue", "its chance of release at once"
+        )
+        findings.append(f"Does the signal free a stalled robot, as the paper reports? {verdict}")
+
+    paths = read_table(group[0] / PATHS)
     sections = [
-        *(finding.section(name) for name, finding in findings.items()),
+        comparison_section("Success (%)", results, found, ".1f", scale),
+        _paths(config, paths, merged=len(group) > 1),
         _learning(runs),
-        _paths(config, read_table(group[0] / PATHS), merged=len(group) > 1),
+        *(finding.section(name).fold() for name, finding in analyses.items()),
         _champions(tests),
+        Section("Method", [_conditions(config, tests, runs, analysed), INTERVALS], folded=True),
         settings_section({label: merged_manifest(each) for label, each in stages.items()}),
     ]
-    return Page("Foraging: from 2D to physics", summary, sections)
+    asked = (
+        "Two robots evolve to find food among obstacles, and can signal to each other. Does what "
+        "they learn in a 2D world survive the move into physics, and does the signal matter?"
+    )
+    title = "Foraging: from 2D to physics"
+    return Page(title, asked, _done(config), findings, sections, _picture(config, paths))
 
 
-def median_success(folder: Path) -> dict[str, float]:
-    """The median champion's success in `planar`, in percent, by stage."""
-    return _medians(read_table(tests_path(folder, "planar")))
+def _success(tests: dict[str, pd.DataFrame]) -> dict[str, pd.Series]:
+    """Each condition's, by seed. All but the first are in `planar`."""
+    planar = champion_success(tests["planar"]).both
+    return {
+        _AT_HOME: champion_success(tests["grid"]).both["grid"],
+        _MOVED: planar["grid"],
+        **{label: planar[s] for s, label in stages_in(tests["planar"]).items() if s != "grid"},
+        _MUTED: champion_success(tests["planar"], muted=True).both["transferred"],
+    }
 
 
-def _medians(tests: pd.DataFrame) -> dict[str, float]:
-    success = champion_success(tests).both
-    return {stage: success[stage].median() for stage in stages_in(tests)}
-
-
-def _outcome(config: Table, tests: dict[str, pd.DataFrame], swapped: bool) -> str:
-    in_grid, in_planar = _medians(tests["grid"]), _medians(tests["planar"])
-    fixed = f", or {in_planar['swapped']:.0f}% if its turns are swapped first" if swapped else ""
+def _done(config: Table) -> str:
     return (
-        f"Evolved in grid (2D), the median champion has {in_grid['grid']:.0f}% success there and "
-        f"{in_planar['grid']:.0f}% in planar physics. After {config['physics_generations']} more "
-        f"generations in planar (2D→3D) it has {in_planar['transferred']:.0f}%{fixed}. As many "
-        f"generations in planar from scratch (3D) give {in_planar['scratch']:.0f}%."
+        f"With each of {counted(config['seeds'], 'seed')}, under the {base_of(config['rules'])} "
+        f"rules, a pair evolved for {counted(config['grid_generations'], 'generation')} in the "
+        f"grid world (2D), and then for {config['physics_generations']:,} in planar physics "
+        "(2D→3D). A control evolved for as long from scratch (3D). Each champion then played "
+        f"{config['test_episodes']:,} fresh episodes in physics. Success is the percentage of them "
+        f"in which a robot reaches the food within {config['test_steps']:,} steps, averaged over "
+        "both robots."
     )
 
 
@@ -93,7 +125,6 @@ def _conditions(
     )
     counts = ", ".join(f"{t.episode.nunique()} in {world}" for world, t in tests.items())
     return (
-        f"Seeds: {config['seeds']}. Rules: {base_of(config['rules'])}. "
         f"Surface: {config['surface']}. "
         f"Success is the share of episodes on {arena_name(config['test_arena'])} in which a robot "
         f"reaches the food within {config['test_steps']:,} steps, or as many decisions in grid, "
@@ -106,9 +137,6 @@ def _conditions(
 
 def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     runs = {name: t.assign(success=50 * (t.success_a + t.success_b)) for name, t in runs.items()}
-    is_long = min(table.generation.nunique() for table in runs.values()) >= 4 * _SMOOTHING
-    if is_long:
-        runs = {name: _smoothed(table) for name, table in runs.items()}
     titles = {
         "best_fitness": "Best fitness",
         "success": "Success (%)",
@@ -120,42 +148,72 @@ def _learning(runs: dict[str, pd.DataFrame]) -> Section:
     method = (
         "Each run on its training episodes, in the world where it evolved. All but the first panel "
         "are means over the population, and the four terms are the components of fitness. "
-        + (f"Values are averaged over {_SMOOTHING} generations. " if is_long else "")
         + CURVES_METHOD
     )
-    return Section(
-        "Learning curves", [method], figure=learning_curves(runs, titles), name="learning"
-    )
-
-
-def _smoothed(metrics: pd.DataFrame) -> pd.DataFrame:
-    by_seed = metrics.set_index("generation").groupby("seed")
-    return by_seed.rolling(_SMOOTHING, center=True, min_periods=1).mean().reset_index()
+    figure = learning_curves(runs, titles, _CURVE_POINTS)
+    return Section("Learning curves", [method], figure=figure, name="learning", folded=True)
 
 
 def _paths(config: Table, paths: pd.DataFrame, merged: bool) -> Section:
-    arena = arena_for(config["test_arena"], config["rules"], "planar", feasible=False)
-    food_radius = make_rules(config["rules"]).arena.food_radius
-    stages = stages_in(paths)
-    figure, axes = panels(len(stages), paths.episode.nunique(), height=2.7)
+    stages, column = stages_in(paths), _picked_by(paths)
+    figure, axes = panels(len(stages), paths[column].nunique(), height=2.35)
     for row, (stage, label) in zip(axes, stages.items(), strict=True):
         of_stage = paths[paths.stage == stage]
         row[0].set_ylabel(f"{label}\nseed {of_stage.seed.iloc[0]}", fontsize=9)
-        for panel, (_, episode) in zip(row, of_stage.groupby("episode"), strict=True):
-            draw_arena(panel, arena, food_radius)
-            arrivals = []
-            for robot, path in episode.groupby("robot"):
-                draw_path(panel, str(robot), path)
-                step = path.arrival.iloc[0]
-                arrivals.append(f"{robot}: " + (f"step {step:,}" if step >= 0 else "no arrival"))
-            panel.set_title("    ".join(arrivals), fontsize=9)
+        for panel, (_, episode) in zip(row, of_stage.groupby(column), strict=True):
+            _draw_episode(panel, config, episode)
     figure.legend(handles=path_legend(), loc="outside upper center", ncols=5, frameon=False)
+    picked = "The starts are the first that were drawn."
+    if column == "percentile":
+        picked = (
+            "Its test episodes were ranked by how many robots arrived and how soon, and these are "
+            f"at the percentiles {', '.join(map(str, PERCENTILES))}: the middle one is the median."
+        )
     method = (
-        "Each row is that stage's median champion in planar, and each column one start. "
-        "The starts are the first that were drawn, not a selection."
-        + (" The champions are those of the folder with the lowest seeds." if merged else "")
+        f"Each row is the seed with that stage's median success in planar. {picked} Titles give "
+        "the step of each robot's arrival."
+        + " The seeds are those of the folder with the lowest ones."
+        * merged
     )
-    return Section("Trajectories", [method], figure=figure, name="trajectories")
+    return Section(
+        "Typical episodes" if column == "percentile" else "Episodes",
+        [method],
+        figure=figure,
+        name="trajectories",
+    )
+
+
+def _picture(config: Table, paths: pd.DataFrame) -> Section:
+    paths, column = paths[paths.stage == "transferred"], _picked_by(paths)
+    episode = paths[paths[column] == (50 if column == "percentile" else 0)]
+    figure, axes = panels(1, 1, 3.9, 3.5)
+    _draw_episode(axes[0, 0], config, episode)
+    figure.legend(
+        handles=path_legend(), loc="outside lower center", ncols=3, frameon=False, fontsize=9
+    )
+    which = "median" if column == "percentile" else "first"
+    caption = (
+        f"The task from above: the {which} test episode of the median 2D→3D champion, with the "
+        "steps at which the robots arrived."
+    )
+    return Section("The task", [caption], figure=figure, name="task")
+
+
+def _picked_by(paths: pd.DataFrame) -> str:
+    """Format 2 drew the first episodes."""
+    return "percentile" if "percentile" in paths else "episode"
+
+
+def _draw_episode(axes: Axes, config: Table, episode: pd.DataFrame) -> None:
+    arena = arena_for(config["test_arena"], config["rules"], "planar", feasible=False)
+    draw_arena(axes, arena, make_rules(config["rules"]).arena.food_radius)
+    arrivals = []
+    for robot, path in episode.groupby("robot"):
+        draw_path(axes, str(robot), path)
+        arrivals.append(
+            f"{robot}: " + (f"{step:,}" if (step := path.arrival.iloc[0]) >= 0 else "never")
+        )
+    axes.set_title(", ".join(arrivals), fontsize=9)
 
 
 def _champions(tests: dict[str, pd.DataFrame]) -> Section:

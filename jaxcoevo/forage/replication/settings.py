@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from jaxcoevo.experiments.settings import Steps
-from jaxcoevo.forage.arenas import ArenaChoice
+from jaxcoevo.forage.arenas import USUAL_ARENA, ArenaChoice
 from jaxcoevo.forage.commands.settings import AnyRules, Arenas, ForageConfig
 from jaxcoevo.forage.robot import ROBOT
 from jaxcoevo.forage.rule_sets import RuleChoice
@@ -20,7 +20,6 @@ from jaxcoevo.runs.settings.evolution import (
 )
 
 QUICK_POPULATION, QUICK_EPISODES = 256, 3  # under the default rules
-USUAL_ARENA = "random_obstacles"
 
 
 class StudyConfig(ForageConfig, PopulationSettings):

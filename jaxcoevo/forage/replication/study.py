@@ -21,6 +21,7 @@ from jaxcoevo.forage.commands.plan import ForagePlan, plan_run
 from jaxcoevo.forage.controllers import swap_turns
 from jaxcoevo.forage.replication.files import (
     PATHS,
+    PERCENTILES,
     STAGES,
     median_seed,
     names_no_arena,
@@ -49,7 +50,6 @@ from jaxcoevo.runs.storage.tables import champion_path, read_table, write_table
 from jaxcoevo.runs.studies import study_folder
 
 _SHARED_KEYS = {*PopulationSettings.model_fields, "rules", "surface", "arenas"}
-_DRAWN_EPISODES = 4
 _PARTS = "measuring"
 _REACH = 16  # times the test budget, for success against budget
 
@@ -79,13 +79,16 @@ def study(
         jobs = [plan.unread() for plan in (grid, physics, transferred)]
         refuse_unread(given, jobs, stored.config if stored else None)
     recorded = chosen.model_dump(mode="json")
+    stages = [s for s in STAGES if s != "swapped" or is_paper_2d(chosen.rules, "grid")]
     # Each run checks its own rules, in which a name and a table may mean the same.
-    with study_folder(folder, "forage", recorded, study_page, may_change=["rules"]) as grew:
-        stages = _evolve_stages(folder, chosen, grid, physics, Watch(progress, callback))
+    with study_folder(
+        folder, "forage", recorded, study_page, may_change=["rules"], runs=stages
+    ) as grew:
+        _evolve_stages(folder, chosen, stages, grid, physics, Watch(progress, callback))
         if grew or not (folder / READINGS).exists():
             (folder / PATHS).unlink(missing_ok=True)  # they follow from the tests
             _measure(folder, chosen, stages, progress)
-        if not (folder / PATHS).exists():
+        if not (folder / PATHS).exists() or "percentile" not in read_table(folder / PATHS):
             write_table(folder / PATHS, _trace(folder, chosen))
     return folder / REPORT
 
@@ -118,9 +121,13 @@ def _plan(values: Table, is_new: bool) -> tuple[StudyConfig, ForagePlan, ForageP
 
 
 def _evolve_stages(
-    folder: Path, config: StudyConfig, grid: ForagePlan, physics: ForagePlan, watch: Watch
-) -> list[str]:
-    stages = [s for s in STAGES if s != "swapped" or is_paper_2d(config.rules, "grid")]
+    folder: Path,
+    config: StudyConfig,
+    stages: list[str],
+    grid: ForagePlan,
+    physics: ForagePlan,
+    watch: Watch,
+) -> None:
     for number, stage in enumerate(stages, start=1):
         plan = grid if stage == "grid" else physics
         if stage in ("transferred", "swapped"):
@@ -131,7 +138,6 @@ def _evolve_stages(
                 starts = [dataclasses.replace(f, pair=swap_turns(f.pair)) for f in starts]
             plan = dataclasses.replace(plan, start_pairs=starts)
         run_job(plan.job(f"{number}/{len(stages)} Evolving {STAGES[stage]}"), folder / stage, watch)
-    return stages
 
 
 def _with_quick_sizes(values: Table) -> Table:
@@ -197,29 +203,40 @@ def _tests(bench: Bench, stage: str, world: str) -> pd.DataFrame:
 
 
 def _trace(folder: Path, config: StudyConfig) -> pd.DataFrame:
-    """Record each stage's median champion in `planar`, all from the same starts."""
+    """Record typical tests in `planar`: the median champion's, from its quick ones to its slow."""
     tests, tables = read_table(tests_path(folder, "planar")), []
-    conditions: Table = {
-        "arena": config.test_arena,
-        "steps": config.test_steps,
-        "seed": config.first_seed,
-    }
     for stage in stages_in(tests):
         seed = median_seed(tests, stage)
-        champion = load_checkpoint(folder / stage, seed)
+        own = tests[(tests.stage == stage) & (tests.seed == seed) & ~tests.muted]
+        arrivals = own[["arrival_a", "arrival_b"]]
+        # A failure counts for more than any arrival, so episodes go by success and then by time.
+        slowness = arrivals.where(arrivals >= 0, 2 * config.test_steps).sum(axis=1)
+        ranked = own.episode.to_numpy()[np.argsort(slowness, kind="stable")]
+        picked = ranked[len(ranked) * np.array(PERCENTILES) // 100]
+        plan = plan_evaluation(
+            load_checkpoint(folder / stage, seed),
+            world="planar",
+            arena=config.test_arena,
+            steps=config.test_steps,
+            seed=seed,
+        )
         # As many as the analysis of dynamics records, so that nothing more is compiled.
-        count = max(_DRAWN_EPISODES, min(RECORDED_EPISODES, config.test_episodes))
-        trajectory = plan_evaluation(champion, world="planar", **conditions).record(count)
-        for episode, robot in itertools.product(range(_DRAWN_EPISODES), range(2)):
-            decisions = -(-trajectory.outcome.steps[episode] // ROBOT.steps_per_decision)
-            played = episode, slice(decisions), robot
-            case = {"stage": stage, "seed": seed, "episode": episode, "robot": "AB"[robot]}
+        count = max(len(picked), min(RECORDED_EPISODES, config.test_episodes))
+        trajectory = plan.episode_set.record(np.resize(picked, count))
+        for index, robot in itertools.product(range(len(picked)), range(2)):
+            decisions = -(-trajectory.outcome.steps[index] // ROBOT.steps_per_decision)
+            played = index, slice(decisions), robot
             columns = {
-                "arrival": trajectory.outcome.arrival[episode, robot],
+                "stage": stage,
+                "seed": seed,
+                "percentile": PERCENTILES[index],
+                "episode": picked[index],
+                "robot": "AB"[robot],
+                "arrival": trajectory.outcome.arrival[index, robot],
                 "decision": range(decisions),
                 "x": trajectory.pose.x[played],
                 "y": trajectory.pose.y[played],
                 "action": trajectory.action[played],
             }
-            tables.append(pd.DataFrame(case | columns))
+            tables.append(pd.DataFrame(columns))
     return pd.concat(tables)

@@ -11,15 +11,17 @@ from jaxcoevo.morphology.body import load_body
 from jaxcoevo.morphology.drawing import draw_body, reach_of
 from jaxcoevo.morphology.search import BODIES
 from jaxcoevo.morphology.settings import METHODS
-from jaxcoevo.report import comparisons
+from jaxcoevo.report import comparisons, counted
+from jaxcoevo.report.comparisons import comparison_section
+from jaxcoevo.report.curves import draw_means, progress_table
 from jaxcoevo.report.figures import COLOURS, legend_above, panels
-from jaxcoevo.report.page import Page, Section
+from jaxcoevo.report.page import MOST_FINDINGS, Page, Section
 from jaxcoevo.report.statistics import mean_of
-from jaxcoevo.runs.storage.folder import REPLAY, read_manifest
+from jaxcoevo.runs.reports.runs import settings_section
+from jaxcoevo.runs.storage.folder import read_manifest
 from jaxcoevo.runs.storage.merging import merged_manifest, merged_table, one_group
-from jaxcoevo.runs.storage.tables import METRICS, read_table
-from jaxcoevo.runs.studies import tables_of
-from jaxcoevo.runs.summary import settings_section
+from jaxcoevo.runs.storage.tables import METRICS
+from jaxcoevo.runs.studies import replay_section, tables_of
 
 TASKS = "tasks.csv"
 
@@ -33,12 +35,6 @@ _UNITS = {
 }
 
 
-def replayed(tasks: pd.DataFrame) -> tuple[Any, int]:
-    """The first method, and its seed that does best on the first task."""
-    rows = tasks[(tasks.method == tasks.method.iloc[0]) & (tasks.task == tasks.task.iloc[0])]
-    return rows.method.iloc[0], int(rows.seed.iloc[rows["return"].argmax()])
-
-
 def study_page(folders: Sequence[Path]) -> Page:
     """Return the page of a finished study, or of several that differ only in their seeds."""
     group = one_group(folders)
@@ -50,38 +46,30 @@ def study_page(folders: Sequence[Path]) -> Page:
         for m in config["methods"]
     }
     found = comparisons.differences(scores, [("TAME", other) for other in [*METHODS.values()][1:]])
-    summary = [
-        f"Runs of each method: {config['seeds']}, each of which looks at "
+    asked = (
+        "Can a good body evolve without a task? TAME selects bodies whose movements tell most "
+        "about their commands, and is compared here with other ways of finding one."
+    )
+    done = (
+        f"Each method ran with {counted(config['seeds'], 'seed')}, and each run looked at "
         f"{next(iter(metrics.values())).bodies.max():,} bodies of the kind {config['kind']}. A "
         "score is the mean return, over the tasks, of controllers that PPO trained for "
-        f"{config['ppo']['steps']:,} steps on a run's chosen body.",
-        *(difference.words(".0f") for difference in found),
-    ]
-    if 1 < config["seeds"] < 6:
-        summary.append(
-            "With under six runs of each method, only the intervals can show a difference: the "
-            "rank test has too few orders."
-        )
-    method, seed = replayed(read_table(group[0] / TASKS))
-    shown = (
-        f"The body from {METHODS[method]}, seed {seed}, with its controller for the task "
-        f"“{tasks.task.iloc[0]}”. Marks are a metre apart."
+        f"{config['ppo']['steps']:,} steps on a run's chosen body."
     )
     sections = [
+        comparison_section("Mean return over the tasks", scores, found, ".0f"),
+        _gallery(group[0], config["methods"]),
         _tasks(tasks, scores),
         *_fitness({m: t for m, t in metrics.items() if m in _UNITS}, bodies),
-        _gallery(group[0], config["methods"]),
-        _compute(metrics, tasks),
-        Section("Replay", [shown], animation=(group[0] / REPLAY).read_bytes(), name="replay"),
+        _compute(metrics, tasks).fold(),
         settings_section({"Study": manifest}),
     ]
-    return Page("Morphology: bodies that evolve without a task", summary, sections)
+    title = "Morphology: bodies that evolve without a task"
+    findings = [each.words(".0f") for each in comparisons.strongest(found, MOST_FINDINGS)]
+    return Page(title, asked, done, findings, sections, replay_section(group[0]))
 
 
 def _tasks(tasks: pd.DataFrame, scores: dict[str, pd.Series]) -> Section:
-    figure, axes = panels(1, 1, height=1 + 0.35 * len(scores))
-    comparisons.draw_runs(axes[0, 0], scores)
-    axes[0, 0].set(xlabel="Mean return over the tasks")
     each = tasks.groupby(["method", "task"], sort=False)["return"].agg(
         lambda runs: f"{mean_of(runs):.0f}"
     )
@@ -89,10 +77,10 @@ def _tasks(tasks: pd.DataFrame, scores: dict[str, pd.Series]) -> Section:
     table.insert(0, "All tasks", [f"{mean_of(scores[name]):.0f}" for name in table.index])
     method = (
         "The tasks are on flat ground, and only the methods that select on task reward have seen "
-        f"their rewards. Faint dots are runs. {comparisons.METHOD}"
+        "their rewards. Brackets are 95% intervals over seeds."
     )
     return Section(
-        "Task scores", [method], table.reset_index(names=""), figure, name="tasks", data=tasks
+        "Each task", [method], table.reset_index(names=""), folded=True, name="tasks", data=tasks
     )
 
 
@@ -109,7 +97,7 @@ def _fitness(metrics: dict[Any, pd.DataFrame], bodies: dict[str, pd.DataFrame]) 
             ["seed", "generation"], as_index=False
         ).fitness.mean()
         curves = {"best": table.assign(fitness=table.best_fitness), "new": newborn[METHODS[method]]}
-        comparisons.draw_means(panel, curves, "generation", "fitness", _scale(method))
+        draw_means(panel, curves, "generation", "fitness", _scale(method))
         panel.set(xlabel="Generation", title=f"{METHODS[method]} ({_UNITS[method]})")
         panel.locator_params(axis="x", integer=True)
     legend_above(figure, ["Best so far", "Mean of the generation's new bodies"])
@@ -118,10 +106,10 @@ def _fitness(metrics: dict[Any, pd.DataFrame], bodies: dict[str, pd.DataFrame]) 
         "new bodies are judged by a fresh one, trained equally on all. The table is of those."
     )
     table = pd.concat(
-        comparisons.progress_table({METHODS[m]: newborn[METHODS[m]]}, "fitness", ".3g", _scale(m))
+        progress_table({METHODS[m]: newborn[METHODS[m]]}, "fitness", ".3g", _scale(m))
         for m in metrics
     )
-    return [Section("Fitness", [words], table, figure, name="fitness")]
+    return [Section("Fitness", [words], table, figure, True, "fitness")]
 
 
 def _scale(method: str) -> comparisons.Scale:

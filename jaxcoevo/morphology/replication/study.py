@@ -1,8 +1,5 @@
 """The morphology study: each method finds a body, and PPO then tests it on tasks."""
 
-import functools
-import io
-import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import Unpack
@@ -11,34 +8,32 @@ import numpy as np
 import pandas as pd
 
 from jaxcoevo.aliases import Table
-from jaxcoevo.inputs import digest_of, parse
-from jaxcoevo.morphology.body import Body, load_body
+from jaxcoevo.inputs import parse
+from jaxcoevo.morphology.body import load_body
 from jaxcoevo.morphology.drawing import animate
 from jaxcoevo.morphology.kinds import VERSION
-from jaxcoevo.morphology.ppo import evaluate_body
-from jaxcoevo.morphology.replication.report import TASKS, replayed, study_page
+from jaxcoevo.morphology.replication.report import TASKS, study_page
 from jaxcoevo.morphology.replication.settings import (
     MethodConfig,
     MethodKeys,
     StudyConfig,
     StudyKeys,
 )
+from jaxcoevo.morphology.replication.testing import result_path, test_bodies
 from jaxcoevo.morphology.search import Search
 from jaxcoevo.morphology.settings import METHODS, Method, PPOSettings, SearchSettings
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
+from jaxcoevo.report.comparisons import median_run
 from jaxcoevo.runs.driver import run_job
-from jaxcoevo.runs.hardware.processes import map_in_processes
 from jaxcoevo.runs.job import Job
 from jaxcoevo.runs.planning import PlannedJob, Planner
-from jaxcoevo.runs.progress import Callback, Watch, progress_bar
+from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings.unread import Unread, unread_if
-from jaxcoevo.runs.storage.folder import REPLAY, REPORT, atomic_write, read_manifest
+from jaxcoevo.runs.storage.folder import REPORT, read_manifest
 from jaxcoevo.runs.storage.tables import read_table, write_table
-from jaxcoevo.runs.studies import read_study, study_folder
+from jaxcoevo.runs.studies import lacks_replay, new_replay, read_study, study_folder
 from jaxcoevo.runs.sweeps import Sweep, sweep_in
-
-_TESTED = "tested"
 
 
 def study(
@@ -73,19 +68,24 @@ def study(
             run_job(job, folder / method, Watch(progress, callback))
         cases = [(method, seed) for method in chosen.methods for seed in chosen.seed_list]
         bodies = {case: load_body(folder / case[0], case[1]) for case in cases}
-        _test_all(
+        test_bodies(
             folder, [(body, seed) for (_, seed), body in bodies.items()], chosen.ppo, progress
         )
         tables = [
-            read_table(_result(folder, body, seed)).assign(method=method)
+            read_table(result_path(folder, body, seed)).assign(method=method)
             for (method, seed), body in bodies.items()
         ]
         write_table(folder / TASKS, table := pd.concat(tables))
-        if grew or not (folder / REPLAY).exists():
-            body = bodies[case := replayed(table)]
-            animate(
-                body, np.load(_result(folder, body, case[1]).with_suffix(".npy")), folder / REPLAY
+        if grew or lacks_replay(folder):
+            method, task = chosen.methods[0], table.task.iloc[0]
+            rows = table[(table.method == method) & (table.task == task)]
+            body = bodies[method, seed := median_run(rows.set_index("seed")["return"])]
+            caption = (
+                f"A typical body from {METHODS[method]}: that of seed {seed}, the median on the "
+                f"task “{task}”, in its first test episode. Marks are a metre apart."
             )
+            with new_replay(folder, caption) as path:
+                animate(body, np.load(result_path(folder, body, seed).with_suffix(".npy")), path)
     return folder / REPORT
 
 
@@ -153,31 +153,3 @@ def _job(config: SearchSettings, method: Method, label: str) -> Job:
         versions={"rules": f"morphology {VERSION}"},
         may_change=free,
     )
-
-
-def _result(folder: Path, body: Body, seed: int) -> Path:
-    """Methods that choose the same body share its test."""
-    return folder / _TESTED / f"seed_{seed}_{digest_of([body.packed()])[:12]}.csv"
-
-
-def _test_all(
-    folder: Path, cases: list[tuple[Body, int]], settings: PPOSettings, progress: bool
-) -> None:
-    """Each body is a new MJX program, so processes compile them side by side."""
-    left = [case for case in dict.fromkeys(cases) if not _result(folder, *case).exists()]
-    left.sort(key=lambda case: -case[0].joints)  # the slowest first, so that all end together
-    with progress_bar("Training controllers", len(left), "body", progress and bool(left)) as bar:
-        for case, (table, qpos) in zip(
-            left, map_in_processes(functools.partial(_test, settings), left), strict=True
-        ):
-            np.save(trajectory := io.BytesIO(), qpos)
-            atomic_write(_result(folder, *case).with_suffix(".npy"), trajectory.getvalue())
-            write_table(_result(folder, *case), table)
-            bar.update()
-
-
-def _test(settings: PPOSettings, case: tuple[Body, int]) -> tuple[pd.DataFrame, np.ndarray]:
-    began, result = time.perf_counter(), evaluate_body(*case, settings)
-    table = {"seed": case[1], "task": list(result.returns), "return": list(result.returns.values())}
-    costs = {"unstable_episodes": result.unstable, "seconds": time.perf_counter() - began}
-    return pd.DataFrame(table | costs), result.qpos

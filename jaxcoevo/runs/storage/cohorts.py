@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jaxcoevo.errors import InputError
 from jaxcoevo.runs.storage.folder import Manifest
+from jaxcoevo.runs.storage.kept import Kept
 from jaxcoevo.runs.storage.states import SavedStates
 
 
@@ -13,6 +14,7 @@ from jaxcoevo.runs.storage.states import SavedStates
 class Cohort:
     seeds: list[int]
     states: SavedStates
+    kept: Kept
 
 
 def cohorts_of(folder: Path, manifest: Manifest) -> list[Cohort]:
@@ -20,7 +22,7 @@ def cohorts_of(folder: Path, manifest: Manifest) -> list[Cohort]:
     names = ["checkpoints", *(f"checkpoints_from_seed_{seed}" for seed in added)]
     spans = itertools.pairwise([first, *added, first + manifest.config["seeds"]])
     return [
-        Cohort(list(range(*span)), SavedStates(folder / name))
+        Cohort(list(range(*span)), SavedStates(folder / name), Kept(folder, span[0]))
         for span, name in zip(spans, names, strict=True)
     ]
 

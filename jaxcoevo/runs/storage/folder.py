@@ -26,7 +26,7 @@ START_FILE = "founder.json"  # the genome that a run was started from
 REPORT = "report.html"
 REPLAY = "replay.gif"
 UNFINISHED = "unfinished"  # holds the config to which a study or a sweep is being extended
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 _PARTIAL = ".partial"
 _NAMED_DIFFERENCES = 4
 
@@ -53,30 +53,39 @@ def check_format(data: Values) -> None:
 
 
 def is_output(folder: Path) -> bool:
-    return (folder / _MANIFEST).is_file()
+    return (folder / MANIFEST).is_file()
 
 
 def read_manifest(folder: Path) -> Manifest:
     """Return the manifest of an output folder."""
     if not is_output(folder):
-        fault = f"not a run folder: it has no {_MANIFEST}" if folder.exists() else "no such folder"
+        fault = f"not a run folder: it has no {MANIFEST}" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {fault}")
-    with error_context(folder / _MANIFEST):
-        data = read_json(folder / _MANIFEST)
+    with error_context(folder / MANIFEST):
+        data = read_json(folder / MANIFEST)
         check_format(data)
         stored = parse(Manifest, data)
     return Manifest(**current_manifest(vars(stored)))
 
 
+def wanted_manifest(folder: Path) -> Manifest:
+    """`read_manifest`, with the config to which the folder is being extended, if it is."""
+    stored, marker = read_manifest(folder), folder / UNFINISHED
+    if not (marker.exists() and marker.stat().st_size):
+        return stored
+    with error_context(marker):
+        return stored.model_copy(update={"config": read_json(marker)})
+
+
 def disown(folder: Path) -> None:
     """Make a folder that holds no results new again."""
     if not any(map(is_output, folder.iterdir())):
-        (folder / _MANIFEST).unlink()
+        (folder / MANIFEST).unlink()
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     values = manifest.model_dump() | {"format": FORMAT}
-    atomic_write(folder / _MANIFEST, json.dumps(values, indent=2) + "\n")
+    atomic_write(folder / MANIFEST, json.dumps(values, indent=2) + "\n")
 
 
 def atomic_write(path: Path, content: str | bytes) -> None:
@@ -105,8 +114,8 @@ def check_vacant(folder: Path) -> None:
     """Refuse a path that holds anything but an output folder."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file, not a folder")
-    if folder.exists() and not (folder / _MANIFEST).exists():
-        others = {entry.name for entry in folder.iterdir()} - {*LOCK_FILES, _MANIFEST + _PARTIAL}
+    if folder.exists() and not (folder / MANIFEST).exists():
+        others = {entry.name for entry in folder.iterdir()} - {*LOCK_FILES, MANIFEST + _PARTIAL}
         if others:
             raise InputError(
                 f"{folder}: holds other files, such as {min(others)}; choose a new folder"
@@ -126,7 +135,7 @@ def claim(
     check_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with only_writer(folder):
-        if not (folder / _MANIFEST).exists():
+        if not (folder / MANIFEST).exists():
             write_manifest(folder, wanted)
         stored = read_manifest(folder)
         with error_context(folder):

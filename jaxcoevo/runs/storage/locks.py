@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from jaxcoevo.errors import InputError
 LOCK_FILES = _LOCK, _LEASE = ".lock", ".lease"
 LEASE_SECONDS = 30.0
 
+_GLANCE = 0.2  # seconds; far longer than `has_writer` holds the lock
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -26,9 +29,23 @@ def only_writer(folder: Path) -> Iterator[None]:
         yield
 
 
+def has_writer(folder: Path) -> bool:
+    """Whether a living process holds the folder. Nothing is written."""
+    with contextlib.suppress(FileNotFoundError):
+        return time.time() - (folder / _LEASE).stat().st_mtime < LEASE_SECONDS
+    try:
+        # NFS gives this lock only on a file that is open for writing.
+        with (folder / _LOCK).open("r+b" if os.access(folder / _LOCK, os.W_OK) else "rb") as file:
+            return not filelock.lock_descriptor(file.fileno(), blocking=False)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EBADF, *_NO_FLOCK):
+            raise
+    return False
+
+
 def _acquire(folder: Path) -> filelock.AcquireReturnProxy:
     try:
-        return filelock.FileLock(folder / _LOCK, blocking=False, fallback_to_soft=False).acquire()
+        return filelock.FileLock(folder / _LOCK, _GLANCE, fallback_to_soft=False).acquire()
     except OSError as error:
         if error.errno not in _NO_FLOCK:
             raise

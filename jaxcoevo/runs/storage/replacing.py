@@ -22,11 +22,13 @@ _INDEX = ".jaxcoevo.json"  # a table cannot hold a signature, so this has the di
 _UNSIGNED_PAGE = b".summary { background: #f2f6fa; border-left: 4px solid #0072b2;"  # formats 1, 2
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuse to write a page or an animation over a file that is not one of ours."""
+def check_replaceable(path: Path, header: bytes = SIGNATURE) -> None:
+    """Refuse to write over a file that is not one of ours. A table is known by its `header`."""
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file")
-    if not (_is_blank(path) or _is_folders_own(path) or _holds(path, SIGNATURE, _UNSIGNED_PAGE)):
+    if not (
+        _is_blank(path) or _is_folders_own(path) or _holds(path, header, SIGNATURE, _UNSIGNED_PAGE)
+    ):
         raise _refusal(path)
 
 

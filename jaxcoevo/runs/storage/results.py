@@ -1,5 +1,6 @@
 """Any output folder's tables, as pandas frames."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -29,10 +30,10 @@ def load_results(*folders: str | Path) -> dict[str, pd.DataFrame]:
 
 
 def _own_tables(folder: Path) -> list[Path]:
-    """All of ours have a column `seed`; a file that a user put beside them may not."""
+    """Ours have a column `seed`, and no `run`. A file that a user put beside them may differ."""
 
     def has_seeds(path: Path) -> bool:
         with path.open("rb") as file:
-            return b"seed" in file.readline()
+            return b"seed" in (header := file.readline()) and not re.match(b'"?run"?,', header)
 
     return [path for path in sorted(folder.glob("*.csv")) if has_seeds(path)]

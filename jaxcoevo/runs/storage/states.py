@@ -1,5 +1,6 @@
 """The newest copies of a run's whole state, saved by Orbax, each checked when it is read."""
 
+import contextlib
 import errno
 import logging
 import os
@@ -7,8 +8,9 @@ import shutil
 import zlib
 from pathlib import Path
 
-import jax
-lazy import orbax.checkpoint as ocp  # slow, and listing checkpoints needs none of it
+# Listing checkpoints needs neither, and both are slow to import.
+lazy import jax
+lazy import orbax.checkpoint as ocp
 
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.errors import InputError
@@ -36,6 +38,14 @@ class SavedStates:
     @property
     def newest(self) -> int:
         return max(self.generations, default=0)
+
+    def saved_at(self) -> dict[int, float]:
+        """When each was saved, in seconds since the epoch. A running job may be removing one."""
+        times = {}
+        for generation in self.generations:
+            with contextlib.suppress(FileNotFoundError):
+                times[generation] = (self.folder / str(generation)).stat().st_mtime
+        return times
 
     def save(self, generation: int, state: PyTree) -> None:
         state, scratch = jax.device_get(state), self.folder / _SCRATCH

@@ -7,28 +7,21 @@ from pathlib import Path
 import pandas as pd
 
 from jaxcoevo.aliases import Table
-from jaxcoevo.report import comparisons
+from jaxcoevo.report import comparisons, counted
+from jaxcoevo.report.comparisons import comparison_section
+from jaxcoevo.report.curves import CURVES_METHOD, draw_means, ends, progress_table
 from jaxcoevo.report.figures import legend_above, panels
 from jaxcoevo.report.page import Page, Section
 from jaxcoevo.report.statistics import PERCENT
-from jaxcoevo.runs.storage.folder import REPLAY
+from jaxcoevo.runs.reports.runs import settings_section
 from jaxcoevo.runs.storage.merging import merged_manifest, one_group
-from jaxcoevo.runs.storage.tables import METRICS
-from jaxcoevo.runs.studies import tables_of
-from jaxcoevo.runs.summary import settings_section
+from jaxcoevo.runs.storage.tables import METRICS, read_table
+from jaxcoevo.runs.studies import replay_section, tables_of
 from jaxcoevo.tron.text import load_program, to_text
 
 FINAL = "final.csv"
 
 _SHOWN_CHARACTERS = 1500
-
-
-def best_run(folder: Path, groups: Sequence[str]) -> tuple[str, int]:
-    """The group and the seed with the highest last score."""
-    scores = pd.concat(
-        {name: t.set_index("seed").score for name, t in tables_of([folder], groups, FINAL).items()}
-    )
-    return scores.idxmax()
 
 
 def study_page(folders: Sequence[Path]) -> Page:
@@ -37,31 +30,35 @@ def study_page(folders: Sequence[Path]) -> Page:
     config = (manifest := merged_manifest(group)).config
     metrics, finals = (tables_of(group, config["methods"], name) for name in (METRICS, FINAL))
     curves = {name: _curve(metrics[name], finals[name], config["population"]) for name in metrics}
-    last = {f"Group {name}": comparisons.ends(curve, "score")[1] for name, curve in curves.items()}
+    last = {f"Group {name}": ends(curve, "score")[1] for name, curve in curves.items()}
     pairs = [(f"Group {first}", f"Group {second}") for first, second in ("AB", "AC", "BC")]
-    summary = [
-        f"Runs of each group: {config['seeds']}, with {config['population']} programs, for "
-        f"{config['generations']} generations on an arena of {config['width']}. A score is the "
-        "percentage of points that a run's ten fittest programs win against the frozen champions.",
-        *(
-            difference.words(".1f")
-            for difference in comparisons.differences(last, pairs, scale=_scale(config))
-        ),
-        "Funes (2001) found A ≈ B > C: trainers that all change beat mostly fixed experts, and a "
-        "larger set adds little.",
-    ]
-    name, seed = best_run(group[0], config["methods"])
-    shown = [
-        f"The fittest program of the best run (group {name}, seed {seed}) is blue, and the best of "
-        "the frozen champions is orange. The edges wrap. The blue program is:",
+    found = comparisons.differences(last, pairs, _scale(config))
+    asked = (
+        "Programs evolve by playing Tron against a set of trainers. Is it better if those all "
+        "change (A), if there are more of them (B), or if most are fixed experts (C)? Funes (2001) "
+        "found A ≈ B > C."
+    )
+    done = (
+        f"Each group ran with {counted(config['seeds'], 'seed')} and {config['population']} "
+        f"programs, for {counted(config['generations'], 'generation')} on an arena of "
+        f"{config['width']}. A score is the percentage of points that a run's ten fittest programs "
+        "win against champions that were frozen beforehand."
+    )
+    name = config["methods"][0]
+    seed = comparisons.median_run(read_table(group[0] / name / FINAL).set_index("seed").score)
+    program = [
+        f"The fittest of group {name}'s median run, seed {seed}:",
         textwrap.shorten(to_text(load_program(group[0] / name, seed)[0]), _SHOWN_CHARACTERS),
     ]
     sections = [
+        comparison_section("Score (%)", last, found, ".1f", _scale(config)),
         _scores(config, curves),
-        Section("Replay", shown, animation=(group[0] / REPLAY).read_bytes(), name="replay"),
+        Section("A typical program", program, folded=True),
         settings_section({"Study": manifest}),
     ]
-    return Page("Tron: co-evolution against changing trainers", summary, sections)
+    title = "Tron: co-evolution against changing trainers"
+    findings = [difference.words(".1f", " points") for difference in found]
+    return Page(title, asked, done, findings, sections, replay_section(group[0]))
 
 
 def _scale(config: Table) -> comparisons.Scale:
@@ -87,7 +84,7 @@ def _scores(config: Table, curves: dict[str, pd.DataFrame]) -> Section:
     for panel, x, label in zip(
         axes[0], ("generation", "games"), ("Generation", "Games played"), strict=True
     ):
-        comparisons.draw_means(panel, curves, x, "score", _scale(config))
+        draw_means(panel, curves, x, "score", _scale(config))
         panel.set(xlabel=label)
     axes[0, 0].set(ylabel="Score (%)")
     axes[0, 1].set(xscale="log")
@@ -96,12 +93,12 @@ def _scores(config: Table, curves: dict[str, pd.DataFrame]) -> Section:
         f"The frozen champions are the ten best of each of {config['frozen_runs']} other runs of "
         f"group A, after {config['frozen_generations']} generations. Fixed trainers are the best "
         "of those, so a group that has any is partly tested on what it trained against. A game "
-        f"whose result was known from the generation before is not counted. {comparisons.METHOD}"
+        f"whose result was known from the generation before is not counted. {CURVES_METHOD}"
     )
     data = pd.concat(curves, names=["group"]).dropna(subset="score").reset_index()
-    table = comparisons.progress_table(curves, "score", ".1f", _scale(config))
+    table = progress_table(curves, "score", ".1f", _scale(config))
     return Section(
-        "Score",
+        "Over the generations",
         [method],
         table,
         figure,

@@ -12,24 +12,26 @@ from jaxcoevo.aliases import Table, Values
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve import EvolutionState, Purpose, TrainerParams, TrainingSet, stream
-from jaxcoevo.inputs import digest_of, error_context, parse, parse_json
+from jaxcoevo.inputs import digest_of, parse, parse_json
 from jaxcoevo.paths import as_path
 from jaxcoevo.report.animation import require_ffmpeg
+from jaxcoevo.report.comparisons import median_run
 from jaxcoevo.runs.champions import file_values
 from jaxcoevo.runs.driver import run_job
 from jaxcoevo.runs.job import Evolution, Job, Verdict
 from jaxcoevo.runs.planning import PlannedJob, Planner
 from jaxcoevo.runs.progress import Callback, Watch
 from jaxcoevo.runs.settings.unread import Unread, unread_if
-from jaxcoevo.runs.storage.folder import REPLAY, REPORT, read_manifest
+from jaxcoevo.runs.storage.folder import REPORT, read_manifest
 from jaxcoevo.runs.storage.tables import read_table
-from jaxcoevo.runs.studies import read_study, study_folder
+from jaxcoevo.runs.studies import lacks_replay, new_replay, read_study, study_folder
 from jaxcoevo.runs.sweeps import Sweep, sweep_in
 from jaxcoevo.tron.animation import animate
 from jaxcoevo.tron.game import VERSION
 from jaxcoevo.tron.matches import TronScorer, tournament
 from jaxcoevo.tron.program import Program, crossover, random_programs
-from jaxcoevo.tron.replication.report import FINAL, best_run, study_page
+from jaxcoevo.tron.replication.opponents import BEST, FROZEN, frozen_champions, strangers
+from jaxcoevo.tron.replication.report import FINAL, study_page
 from jaxcoevo.tron.replication.settings import (
     TOP,
     Group,
@@ -40,8 +42,6 @@ from jaxcoevo.tron.replication.settings import (
 )
 from jaxcoevo.tron.text import from_text, load_program, program_text, to_text
 
-_FROZEN, _BEST = "frozen", "best.csv"
-_STRANGERS = 128  # random programs, where there are no frozen champions to judge by
 _FIRST_FROZEN_SEED = 2**30  # past any study's own, and the same for all
 
 
@@ -62,25 +62,33 @@ def study(
     watch, runs = Watch(progress, callback), len(chosen.methods) + 1
     require_ffmpeg()
     recorded = chosen.model_dump(mode="json")
-    with study_folder(folder, "tron", recorded, study_page, may_change=free) as grew:
+    with study_folder(folder, "tron", recorded, study_page, may_change=free, runs=[FROZEN]) as grew:
         sizes = {"first_seed": _FIRST_FROZEN_SEED, "seeds": chosen.frozen_runs}
         apart = chosen.model_copy(update=sizes | {"generations": chosen.frozen_generations})
         changing = Group(trainers=chosen.groups.A.trainers - chosen.groups.A.fixed)
         run_job(
-            _job(apart, changing, None, f"1/{runs} The frozen champions"), folder / _FROZEN, watch
+            _job(apart, changing, None, f"1/{runs} The frozen champions"), folder / FROZEN, watch
         )
-        frozen = _frozen(folder / _FROZEN / _BEST, chosen.width)
+        frozen = frozen_champions(folder / FROZEN / BEST, chosen.width)
         for number, name in enumerate(chosen.methods, start=2):
             job = _job(
                 chosen, getattr(chosen.groups, name), frozen, f"{number}/{runs} Group {name}"
             )
             run_job(job, folder / name, watch)
-        if grew or not (folder / REPLAY).exists():
-            best, seed = best_run(folder, chosen.methods)
-            animate(
-                load_program(folder / best, seed)[0], take(frozen, 0), chosen.width, folder / REPLAY
-            )
+        if grew or lacks_replay(folder):
+            _replay_typical(folder, chosen.methods[0], frozen, chosen.width)
     return folder / REPORT
+
+
+def _replay_typical(folder: Path, group: str, frozen: Program, width: int) -> None:
+    seed = median_run(read_table(folder / group / FINAL).set_index("seed").score)
+    caption = (
+        f"A typical game: the fittest program of group {group}'s median run (seed {seed}) is blue, "
+        "and the median of the frozen champions is orange. The edges wrap."
+    )
+    with new_replay(folder, caption) as path:
+        rival = take(frozen, len(frozen.length) // 2)
+        animate(load_program(folder / group, seed)[0], rival, width, path)
 
 
 def sweep(
@@ -99,9 +107,11 @@ def stored_job(folder: Path) -> Job:
     """Return the job that made a run folder."""
     values = dict(read_manifest(folder).config)
     group = Group(trainers=values.pop("trainers"), fixed=values.pop("fixed"))
-    best, frozen = folder.resolve().parent / _FROZEN / _BEST, None
+    best, frozen = folder.resolve().parent / FROZEN / BEST, None
     if values.pop("frozen", None):  # a run that was moved out of its study meets other opponents
-        frozen = _frozen(best, values["width"]) if best.exists() else _strangers(group.trainers)
+        frozen = (
+            frozen_champions(best, values["width"]) if best.exists() else strangers(group.trainers)
+        )
     return _job(StudyConfig.model_construct(**values), group, frozen, "")
 
 
@@ -120,20 +130,6 @@ class _Planner(Planner[PlannedJob]):
 def _unread(config: StudyConfig) -> Unread:
     left_out = [name for name in "BC" if name not in config.methods]  # A also makes the frozen
     return unread_if(left_out, "that group is not among the methods", "groups", *left_out)
-
-
-def _strangers(least: int = 0) -> Program:
-    return jax.device_get(random_programs(stream(0, Purpose.COMPARE), max(least, _STRANGERS)))
-
-
-def _frozen(path: Path, width: int) -> Program:
-    """Read the frozen champions, and order them by their round robin."""
-    texts = read_table(path, dtype=str).program
-    with error_context(path):
-        programs = stack([from_text(text) for text in texts])
-    group = take(programs, None)
-    points = tournament(group, group, width, devices=jax.devices())[0]
-    return take(programs, np.argsort(points.sum(axis=0) - points.sum(axis=1), kind="stable"))
 
 
 def _job(config: StudyConfig, group: Group, frozen: Program | None, label: str) -> Job:
@@ -180,7 +176,7 @@ def _best_programs(state: EvolutionState) -> dict[str, pd.DataFrame]:
             if len(texts) < TOP:
                 texts[to_text(take(population, member))] = None
         rows += [{"seed": seed, "program": text} for text in texts]
-    return {_BEST: pd.DataFrame(rows)}
+    return {BEST: pd.DataFrame(rows)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -192,7 +188,7 @@ class _Evolution(Evolution):
     def judge(self, champions: list[str], seeds: list[int]) -> Verdict:
         """Every other opponent says which is fittest, and the points against the rest are told."""
         score = cast(TronScorer, self.score)
-        opponents = _strangers() if self.opponents is None else self.opponents
+        opponents = strangers() if self.opponents is None else self.opponents
         ours, theirs = take((stack(map(self.parse, champions)), opponents), None)
         points = tournament(ours, theirs, score.width, devices=score.devices)[0]
         choosing, told = np.asarray(points[:, ::2]), np.asarray(points[:, 1::2])

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
-from jaxcoevo.experiments.drawing import MARK_COLOURS, draw_layout, robot_colour
+from jaxcoevo.experiments.viewing.drawing import MARK_COLOURS, draw_layout, robot_colour
 from jaxcoevo.report.animation import FRAME_RATE, frames_to, write_animation
 from jaxcoevo.robots.env import Env, agent_names
 from jaxcoevo.robots.rollouts import Trajectory

@@ -10,12 +10,11 @@ from pydantic import Field
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import take
 from jaxcoevo.errors import InputError
-from jaxcoevo.experiments.animation import animate
 from jaxcoevo.experiments.episodes import EpisodeSet
-from jaxcoevo.experiments.viewer import viewer_page
+from jaxcoevo.experiments.viewing.animation import animate
+from jaxcoevo.experiments.viewing.viewer import viewer_page
 from jaxcoevo.inputs import Index, Positive, Settings
 from jaxcoevo.paths import as_path
-from jaxcoevo.report import SIGNATURE
 from jaxcoevo.runs.storage.folder import atomic_write
 from jaxcoevo.runs.storage.replacing import check_replaceable
 
@@ -45,14 +44,13 @@ def write_replay(
     """Play one of `episodes`, write it to `path`, and return its outcome."""
     if episodes.steps > MAX_REPLAY_STEPS:
         raise InputError(f"steps: a replay has at most {MAX_REPLAY_STEPS:,}")
-    env, trajectory = episodes.env, take(episodes.record(1, settings.episode), 0)
+    env, trajectory = episodes.env, take(episodes.record([settings.episode]), 0)
     if not (outcome := trajectory.outcome).finite:
         raise InputError(
             f"episode {settings.episode} met a NaN or an infinity, so it cannot be shown"
         )
     if path.suffix.lower() == ".html":
-        page = viewer_page(env, trajectory, settings.speed)
-        atomic_write(path, f"{page}<!-- {SIGNATURE.decode()} -->")
+        atomic_write(path, viewer_page(env, trajectory, settings.speed))
     else:
         animate(
             env, trajectory, settings.speed, path, functools.partial(caption, outcome), progress

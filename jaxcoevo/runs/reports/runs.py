@@ -7,13 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from jaxcoevo.inputs import flatten
-from jaxcoevo.report.figures import learning_curves
+from jaxcoevo.report import counted
+from jaxcoevo.report.curves import CURVES_METHOD, learning_curves
 from jaxcoevo.report.page import Page, Section
 from jaxcoevo.runs.storage.folder import Manifest
 from jaxcoevo.runs.storage.merging import group_folders, merged_manifest, merged_table
 from jaxcoevo.runs.storage.tables import METRICS
-
-CURVES_METHOD = "Lines are medians over seeds, and bands cover the middle 90% of seeds."
 
 
 def runs_page(folders: Sequence[Path]) -> Page:
@@ -28,13 +27,23 @@ def runs_page(folders: Sequence[Path]) -> Page:
     shared = shared.drop(["generation", "seed", "non_finite_episodes"])
     shared = [name for name in shared if any(table[name].notna().any() for table in runs.values())]
     figure = learning_curves(runs, {name: name.replace("_", " ").capitalize() for name in shared})
-    summary = [
-        f"{name}: {table.seed.nunique()} seed(s), {table.generation.max() + 1} generations, "
-        f"{table.non_finite_episodes.sum()} non-finite episodes."
+    sizes = [
+        f"{name}: {counted(table.seed.nunique(), 'seed')}, "
+        f"{counted(table.generation.max() + 1, 'generation')}, "
+        f"{counted(table.non_finite_episodes.sum(), 'non-finite episode')}."
         for name, table in runs.items()
     ]
-    curves = Section("Learning curves", [CURVES_METHOD], figure=figure, name="learning")
-    return Page("Evolution runs", summary, [curves, settings_section(manifests)])
+    return Page(
+        "Evolution runs",
+        "How did each run do on its own training episodes? To test their champions against each "
+        "other, use jaxcoevo compare.",
+        " ".join(sizes),
+        [],
+        [
+            Section("Learning curves", [CURVES_METHOD], figure=figure, name="learning"),
+            settings_section(manifests),
+        ],
+    )
 
 
 def settings_section(manifests: dict[str, Manifest]) -> Section:
@@ -49,4 +58,4 @@ def settings_section(manifests: dict[str, Manifest]) -> Section:
 
 
 def _shown(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The pages of runs, sweeps and comparisons, in any domain."""
