@@ -8,7 +8,11 @@ from typing import Any, Protocol, cast
 from jaxcoevo.aliases import Values
 from jaxcoevo.errors import InputError
 
-DOMAINS = {name: f"jaxcoevo.{name}" for name in ("forage", "battle", "tron", "morphology")}
+DOMAINS = {
+    name: f"jaxcoevo.{name}" for name in ("forage", "recruit", "battle", "tron", "morphology")
+}
+TASKS = ("recruit",)  # the domains that are a task on the kit, and export it as `TASK`
+CUSTOM_DOMAIN = "custom"  # that of any other task
 DEFAULT_DOMAIN = "forage"  # also that of a file which names none, as the authors' checkpoints do
 
 

@@ -34,6 +34,13 @@ _NEW_IN_FORMAT_2: Table = {
     "rules.fitness.terminal_weight": 1.0,
     "rules.arena.reverse_order": False,
 }
+# And the rules that format 2 lacks.
+_NEW_IN_FORMAT_3: Table = {
+    "rules.senses.compass_a": True,
+    "rules.senses.compass_b": True,
+    "rules.fitness.signal_cost": 0.0,
+    "rules.arena.food_moves": False,
+}
 _IN_A_STUDY = ("algorithm", "nsga2", "partners")
 # The algorithms that format 3 corrected, by their letters alone.
 _CORRECTED = {
@@ -50,8 +57,12 @@ _CORRECTED = {
 def current_manifest(stored: Values) -> Table:
     """Return a folder's manifest as today's format has it, but for the number of its format."""
     version, kind, domain, config = (stored[key] for key in ("format", "kind", "domain", "config"))
+    if domain == "forage" and kind in ("run", "sweep"):
+        held = {*dict(flatten(config)), *config.get("varied", ())}
+        added = {key: value for key, value in _NEW_IN_FORMAT_3.items() if key not in held}
+        config = merge_changes(config, added if kind == "sweep" else nested(added))
     if version >= 3:
-        return dict(stored)
+        return {**stored, "config": config}
     # Formats 1 and 2 record no versions, and ran the first of each.
     versions = {"rules": f"{domain} 1"}
     if domain == "forage" and kind in ("run", "sweep", "study"):
@@ -64,6 +75,7 @@ def current_manifest(stored: Values) -> Table:
 
 def current_rules(version: int, controller: str, rules: Table) -> Table:
     """Return the rules that a checkpoint file spells out, with those that it lacks."""
+    rules = merge_changes(nested(_NEW_IN_FORMAT_3)["rules"], rules)
     if version < 2:
         rules = merge_changes(nested(_NEW_IN_FORMAT_2)["rules"], rules)
     if version < 3 and controller != "gru":

@@ -172,10 +172,10 @@ def test_fixed_points_are_stable_unless_the_memory_is_made_to_circle(spin, stabl
     pair["w_gru"][:, [11, 12], [33, 32]] = spin, -spin
     pair["b_gru"][:, 32] = 0.1
     effects = run(analysis.controller_dynamics, checkpoint(pair)).effects
-    assert effects.get("Stalled: fixed point found, %").value > 90
-    assert effects.get("Stalled: stable, %").value == stable
+    assert effects.get("A, stalled: fixed point found, %").value > 90
+    assert effects.get("A, stalled: stable, %").value == stable
     if not spin:  # half of the memory is kept at each decision
-        assert effects.get("Stalled: largest eigenvalue").value == pytest.approx(0.5)
+        assert effects.get("B, stalled: largest eigenvalue").value == pytest.approx(0.5)
 
 
 def random_runs(count, bias=1.0):

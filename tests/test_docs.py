@@ -18,10 +18,10 @@ from jaxcoevo.cli.parser import build_parser
 from jaxcoevo.forage.commands.plan import plan_run
 from jaxcoevo.forage.commands.planner import ForagePlanner
 from jaxcoevo.forage.commands.settings import EvolveConfig
-from jaxcoevo.forage.commands.starts import load_starts
 from jaxcoevo.forage.replication.settings import StudyConfig
 from jaxcoevo.forage.rules import DEFAULT, PIXEL, PUBLISHED_2D, PUBLISHED_3D
 from jaxcoevo.inputs import flatten
+from jaxcoevo.robots.starts import load_starts
 from jaxcoevo.runs.sweeps import plan_points
 from validation.parser import build_parser as build_validation_parser
 

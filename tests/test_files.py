@@ -10,8 +10,8 @@ from jaxcoevo import InputError, forage
 from jaxcoevo.forage.checkpoint import Origin
 from jaxcoevo.forage.commands.plan import plan_run
 from jaxcoevo.forage.commands.settings import EvolveConfig
-from jaxcoevo.forage.commands.starts import load_starts
 from jaxcoevo.forage.rules import DEFAULT, PUBLISHED_2D, PUBLISHED_3D
+from jaxcoevo.robots.starts import load_starts
 
 
 def test_the_rule_sets_are_values_of_one_type():

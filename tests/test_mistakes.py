@@ -56,7 +56,7 @@ def refused(checkpoint_file, monkeypatch, capsys, caplog):
         ("evolve --out run --hidden-size 5000", "hidden_size"),
         ("evolve --out run --from pair.json --hidden-size 8", "do not fit the controller"),
         ("evaluate braitenberg --swap-turns", "can be swapped"),
-        ("analyse braitenberg --only dynamics", "reads a GRU's weights"),
+        ("analyse braitenberg --only dynamics", "needs a memory"),
         ("evolve --out run --swap-turns", "none to start from"),
         ("evolve --out .", "holds other files"),
         ("evolve --out pair.json", "is a file"),

@@ -10,7 +10,7 @@ from helpers import arena, assert_identical, homing_pair
 from jaxcoevo import InputError, forage
 from jaxcoevo.forage.commands.plan import plan_run
 from jaxcoevo.forage.commands.settings import EvolveConfig
-from jaxcoevo.forage.commands.starts import COLUMNS, load_starts
+from jaxcoevo.robots.starts import COLUMNS, load_starts
 
 FLOOR = arena()
 ARENA = {

@@ -218,9 +218,8 @@ def test_a_summed_fitness_counts_each_decision_once():
         )
     )
     assert scores.metrics["episode_steps"] < scorer.env.episode_steps  # some ended early
-    assert scores.fitness[0, 0] == pytest.approx(
-        -begun(np.arange(scorer.episodes)).sum(axis=1).mean(), abs=1e-3
-    )
+    expected = -begun(np.arange(scorer.episodes)).sum(axis=1).mean()
+    np.testing.assert_allclose(scores.fitness, expected, atol=1e-3)
 
 
 @pytest.mark.slow

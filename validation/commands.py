@@ -4,12 +4,16 @@ import collections
 import datetime
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from jaxcoevo import forage
+from jaxcoevo.aliases import Table
+from jaxcoevo.cli.commands import for_task
+from jaxcoevo.domains import DEFAULT_DOMAIN
 from jaxcoevo.errors import InputError
+from jaxcoevo.experiments.tasks import TaskMaker
 from jaxcoevo.forage.worlds import make_world, traits
-from jaxcoevo.forage.worlds.calibration import calibration_table
+from jaxcoevo.inputs import set_in
 from jaxcoevo.robots.engines.base import SURFACES
 from jaxcoevo.runs.hardware.devices import describe_devices
 from jaxcoevo.runs.storage.folder import atomic_write
@@ -18,18 +22,26 @@ from validation.cross_check import USUAL_REPEATS, plan_cross_check
 from validation.measures import Comparison, describe
 from validation.soak import soak as play_soak
 from validation.suite import own_sets, published_sets
+from validation.tasks import episodes as task_episodes
 lazy from validation.calibration import calibrate as fit  # importing evosax starts JAX's back end
 lazy from validation.ranks import NUDGED, evolve_controllers, score_controllers
+lazy from validation.tasks import motion as task_motion
 
 # The manoeuvres that are checked are not those that were fitted.
 _FITTED_SEED, _CHECKED_SEED = 0, 1
 _LEAST_AGREEMENT = 0.9
 
 
-def cross_check(checkpoint: str, champion: int | None, out: Path | None, **settings: Any) -> int:
+def cross_check(
+    checkpoint: str, champion: int | None, task: str | None, out: Path | None, **settings: Any
+) -> int:
     out = out or Path(f"results/cross-check/{datetime.datetime.now():%Y%m%d-%H%M%S}")
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out}: holds other files; choose a new folder")
+    if maker := _maker(task):
+        return _cross_check_task(
+            maker, Path(checkpoint), out, set_in(settings | {"champion": champion})
+        )
     check = plan_cross_check(forage.load_checkpoint(checkpoint, champion), **settings)
     comparisons = check.run(out)
     about = next(iter(check.tests.values())).conditions
@@ -43,8 +55,26 @@ def cross_check(checkpoint: str, champion: int | None, out: Path | None, **setti
     return status
 
 
-def recordings(worlds: list[str], repeats: int | None, published: Path | None) -> int:
+def _cross_check_task(maker: TaskMaker, genome: Path, out: Path, settings: Table) -> int:
+    worlds, repeats = settings.pop("worlds"), settings.pop("repeats", None)
+    episodes, given = settings.pop("episodes", 128), settings.pop("recording", None)
+    recorded = task_episodes.RecordedSet(given or out / "pybullet.csv", genome, for_task(settings))
+    if not given:
+        task_episodes.record(maker, recorded, episodes)
+    print(f"The reference is {recorded.recording}; on {describe_devices()}.")
+    return _report([task_episodes.check(maker, recorded, world, repeats) for world in worlds])
+
+
+def recordings(
+    worlds: list[str], repeats: int | None, task: str | None, published: Path | None
+) -> int:
     status = 0
+    if maker := _maker(task):
+        for each in task_episodes.recorded_sets(maker, published):
+            found = [task_episodes.check(maker, each, world, repeats) for world in worlds]
+            print(f"{each.recording.name}, on {describe_devices()}:")
+            status |= _report(found)
+        return status
     for recorded in published_sets(published) if published else own_sets():
         checks = [recorded.check(world, repeats or USUAL_REPEATS[world], True) for world in worlds]
         print(f"{recorded.recording.name}, on {describe_devices()}:")
@@ -62,16 +92,22 @@ def manoeuvres(worlds: list[str], each: int, recordings: Path) -> int:
     return status
 
 
-def calibrate(world: str, out: Path, each: int, recordings: Path, **sizes: int) -> int:
+def calibrate(
+    world: str, task: str | None, out: Path, each: int, recordings: Path, **sizes: int
+) -> int:
     if out.exists():
         raise InputError(f"{out}: exists; name a new file")
     if sizes["population"] < 4:
         raise InputError("the search needs a --population of at least 4")
-    tracks = {s: motion.manoeuvre_tracks(recordings, s, _FITTED_SEED, each) for s in SURFACES}
-    constants, (before, after) = fit(world, tracks, **sizes)
-    atomic_write(out, json.dumps(calibration_table() | {world: constants}, indent=2) + "\n")
+    if maker := _maker(task):
+        runs = task_motion.recorded_runs(maker, recordings, each)
+        constants, (before, after) = task_motion.calibrate(maker, world, runs, **sizes)
+    else:
+        tracks = {s: motion.manoeuvre_tracks(recordings, s, _FITTED_SEED, each) for s in SURFACES}
+        constants, (before, after) = fit(world, tracks, **sizes)
+    atomic_write(out, json.dumps({world: constants}, indent=2) + "\n")
     print(f"The loss went from {before:.4f} to {after:.4f}, on {describe_devices()}.")
-    print(f"Wrote {out}. To use it, copy it over jaxcoevo/forage/worlds/calibration.json.")
+    print(f"Wrote {out}. To use it, put its entry into the robot's calibration.json.")
     return 0
 
 
@@ -104,6 +140,10 @@ def soak(worlds: list[str], steps: int) -> int:
             )
             status |= not result.passed
     return status
+
+
+def _maker(task: str | None) -> TaskMaker | None:
+    return None if task in (None, DEFAULT_DOMAIN) else TaskMaker.of(cast(str, task))
 
 
 def _report(comparisons: list[Comparison]) -> int:

@@ -12,14 +12,15 @@ from jaxcoevo.columns import read_columns
 from jaxcoevo.errors import InputError
 from jaxcoevo.forage import Pose, episode_keys
 from jaxcoevo.forage.commands.evaluation import EvaluationPlan
-from jaxcoevo.forage.commands.starts import COLUMNS, load_starts
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.worlds import make_world
 from jaxcoevo.inputs import error_context
 from jaxcoevo.report.statistics import Measure, Ratio
+from jaxcoevo.robots.starts import load_starts, start_columns
 from jaxcoevo.runs.storage.folder import atomic_write
 from validation.measures import Comparison, Tolerance, compare
 
+COLUMNS = start_columns()
 _COUNTS = [
     "_".join(words)
     for words in itertools.product(

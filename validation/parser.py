@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from jaxcoevo.cli.parser import Parser, add_checkpoint, add_conditions, add_device
+from jaxcoevo.cli.parser import Parser, add_checkpoint, add_conditions, add_device, add_task
 from jaxcoevo.paths import as_path
 
 _WORLDS = ["planar", "mjx"]
@@ -47,6 +47,7 @@ def build_parser() -> Parser:
     add_worlds(add, _WORLDS, "pybullet")
     add_count(add, "--episodes", None, "how many starts (default: 128, or all of a file's)")
     add_count(add, "--repeats", None, "of each start (default: 16 in planar, else 2)")
+    add_task(add)
     add("--recording", type=as_path, metavar="FILE.csv", help="episodes to use as the reference")
     add(
         "--out",
@@ -58,6 +59,7 @@ def build_parser() -> Parser:
     add = command("recordings", "Compare with every recorded set of episodes.")
     add_worlds(add, _WORLDS, "pybullet")
     add_count(add, "--repeats", None, "of each start (default: 16 in planar, else 2)")
+    add_task(add)
     add(
         "--published",
         type=as_path,
@@ -78,6 +80,7 @@ def build_parser() -> Parser:
 
     add = command("calibrate", "Fit a world's constants to manoeuvres recorded in PyBullet.")
     add("world", choices=_WORLDS)
+    add_task(add)
     add("--out", type=as_path, required=True, metavar="FILE.json", help="a new calibration.json")
     add_count(add, "--each", 120, "runs of each family")
     add_count(add, "--generations", 60, "of the search")

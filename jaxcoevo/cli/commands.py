@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import jaxcoevo
 from jaxcoevo.aliases import Table
-from jaxcoevo.domains import DEFAULT_DOMAIN, find_domain
+from jaxcoevo.domains import CUSTOM_DOMAIN, DEFAULT_DOMAIN, TASKS, find_domain
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import set_in
 from jaxcoevo.paths import as_path
@@ -18,9 +18,14 @@ from jaxcoevo.runs.storage.folder import REPORT, START_FILE, is_output, read_man
 
 # Each command imports only what it uses, and `status` no JAX at all.
 lazy from jaxcoevo import experiments, forage, morphology
-lazy from jaxcoevo.cli.output import evaluation_words, page_words, run_words, table_words
+lazy from jaxcoevo.cli.output import (
+    evaluation_words,
+    page_words,
+    row_summary,
+    run_words,
+    table_words,
+)
 lazy from jaxcoevo.experiments.tasks import stored_task
-lazy from jaxcoevo.experiments.training import CUSTOM_DOMAIN
 lazy from jaxcoevo.forage.analysis.crossing import cross_play_page
 lazy from jaxcoevo.forage.analysis.running import analysis_page, how_played, load_readings
 lazy from jaxcoevo.forage.checkpoint import save_checkpoints
@@ -56,8 +61,9 @@ def study(domain: str, out: Path | None, **options: object) -> None:
 
 def evolve(out: Path, task: str | None, **options: object) -> None:
     settings: Table = _watched(options)
-    if task := _own_task(task, out):
-        run = experiments.evolve(task, out, **_for_own_task(settings))
+    start = str(settings.get("checkpoint", out))
+    if task := _own_task(task, out if is_output(out) else start):
+        run = experiments.evolve(task, out, **for_task(settings))
     else:
         run = forage.evolve(out, **settings)
     if not is_leader():
@@ -65,7 +71,7 @@ def evolve(out: Path, task: str | None, **options: object) -> None:
     config = read_manifest(out).config
     where = f"of {task}" if task else f"in {config['world']}"
     print(f"{config['generations']} generations {where}, on {describe_devices()}.")
-    if (out / START_FILE).exists():
+    if not task and (out / START_FILE).exists():
         _print_source("Started from", forage.load_checkpoint(out / START_FILE))
     print(run_words(run))
     if len(run.champions) > 1:
@@ -86,10 +92,11 @@ def _print_pick(lead: str, source: str, seed: int | None) -> None:
 
 def sweep(domain: str, out: Path, task: str | None, vary: _Vary, **options: object) -> None:
     settings = _watched(options) | {"vary": _axes(vary)}
-    if (task := _own_task(task, out)) and domain != DEFAULT_DOMAIN:
+    task = task or (domain if domain in TASKS else None)
+    if (task := _own_task(task, out)) and domain not in (DEFAULT_DOMAIN, task):
         raise InputError(f"--task is for robots, and this is {domain}")
     if task:
-        result = experiments.sweep(task, out, **_for_own_task(settings))
+        result = experiments.sweep(task, out, **for_task(settings))
     else:
         result = find_domain(domain).sweep(out, **settings)
     if is_leader():
@@ -110,7 +117,7 @@ def evaluate(
     is_run = not is_output(path) or read_manifest(path).kind == "run"
     if task := _own_task(task, checkpoint):
         table = experiments.evaluate_many(
-            task, checkpoint, out=out, progress=True, **_for_own_tests(settings)
+            task, checkpoint, out=out, progress=True, **for_task(settings)
         )
     elif out or not is_run or not Which.take_from(dict(settings)).is_one:
         table = forage.evaluate_many(checkpoint, out, progress=True, **settings)
@@ -119,7 +126,13 @@ def evaluate(
         result = forage.evaluate(pair, progress=True, **settings)
         print(json.dumps(result.summary()) if as_json else evaluation_words(result))
         return
-    print(table.to_json(orient="records") if as_json else table_words(table))
+    is_one = is_run and Which.take_from(dict(settings)).is_one
+    if as_json:
+        print(
+            json.dumps(row_summary(table)) if task and is_one else table.to_json(orient="records")
+        )
+    else:
+        print(table_words(table))
     _print_written(out)
 
 
@@ -133,7 +146,7 @@ def compare(
 ) -> None:
     settings = _settings(options) | {"out": out, "vary": _axes(vary), "progress": True}
     if task := _own_task(task, sources[0]):
-        found = experiments.compare(task, *sources, **_for_own_tests(settings))
+        found = experiments.compare(task, *sources, **for_task(settings))
     else:
         found = jaxcoevo.compare(*sources, **settings)
     tables = {"champions": found.table, "differences": found.differences}
@@ -142,10 +155,27 @@ def compare(
     _print_written(out)
 
 
+def communication(
+    source: str,
+    control: str | None,
+    task: str | None,
+    out: Path | None,
+    as_json: bool,
+    **options: object,
+) -> None:
+    settings = _settings(options) | {"out": out, "progress": True}
+    if task := _own_task(task, source):
+        found = experiments.communication(task, source, control, **for_task(settings))
+    else:
+        found = forage.communication(source, control, **settings)
+    print(found.table.to_json(orient="records") if as_json else found)
+    _print_written(out)
+
+
 def trace(checkpoint: str, task: str | None, out: Path, **options: object) -> None:
     settings = _settings(options)
     if task := _own_task(task, checkpoint):
-        rows = experiments.trace(task, checkpoint, out, progress=True, **_for_own_tests(settings))
+        rows = experiments.trace(task, checkpoint, out, progress=True, **for_task(settings))
     else:
         rows = forage.trace(checkpoint, out, progress=True, **settings)
     print(f"Wrote {rows:,} rows to {out}")
@@ -176,7 +206,7 @@ def cross_play(sources: list[str], out: Path | None, **options: object) -> None:
 def replay(checkpoint: str, task: str | None, out: Path, **options: object) -> None:
     settings = _settings(options)
     if task := _own_task(task, checkpoint):
-        experiments.replay(task, checkpoint, out, progress=True, **_for_own_tests(settings))
+        experiments.replay(task, checkpoint, out, progress=True, **for_task(settings))
     elif (domain := domain_of(checkpoint)) == "forage":
         if not (which := Which.take_from(settings)).is_one:
             raise InputError("a replay shows one pair")
@@ -268,17 +298,19 @@ def _own_task(name: str | None, source: str | Path) -> str | None:
     """The name of a task other than foraging: the one given, or else the one that made `source`."""
     if name is not None:
         return None if name == DEFAULT_DOMAIN else name
-    path = as_path(source)
-    is_own = (is_output(path) or path.suffix == ".json") and domain_of(path) == CUSTOM_DOMAIN
+    if (path := as_path(source)).suffix.lower() == ".npy":
+        raise InputError(f"{path}: does not say which task it is for; add --task recruit")
+    is_own = (is_output(path) or path.suffix == ".json") and domain_of(path) in (
+        CUSTOM_DOMAIN,
+        *TASKS,
+    )
     return stored_task(path) if is_own else None
 
 
-def _for_own_task(settings: Table) -> Table:
-    """Its world is one of its own settings."""
-    return {"task.world" if key == "world" else key: value for key, value in settings.items()}
-
-
-def _for_own_tests(settings: Table) -> Table:
-    if isinstance(budgets := settings.get("steps"), list) and len(budgets) == 1:
-        settings = settings | {"steps": budgets[0]}
-    return _for_own_task(settings)
+def for_task(settings: Table) -> Table:
+    """A task has one arena, and one budget."""
+    settings = {"arena" if key == "arenas" else key: value for key, value in settings.items()}
+    for key in ("arena", "steps"):
+        if isinstance(values := settings.get(key), list) and len(values) == 1:
+            settings[key] = values[0]
+    return settings

@@ -1,10 +1,13 @@
 """Results in words, for a terminal."""
 
+import json
+import re
 import textwrap
 
 lazy import pandas as pd
 
 from jaxcoevo import forage
+from jaxcoevo.aliases import Table
 from jaxcoevo.forage.commands.evaluation import describe_conditions
 from jaxcoevo.forage.fitness import COMPONENTS
 from jaxcoevo.runs.picking import describe_champion
@@ -41,6 +44,15 @@ def table_words(table: pd.DataFrame) -> str:
         style = ".3f" if style and rows[name].abs().max() <= 1 else style
         rows[name] = ["" if pd.isna(value) else format(value, style) for value in rows[name]]
     return f"{textwrap.fill(table.attrs['conditions'], 100)}\n{rows.to_string(index=False)}"
+
+
+def row_summary(table: pd.DataFrame) -> Table:
+    """One genome's results as JSON values. A metric that each robot has is a list of theirs."""
+    (row,) = json.loads(table.to_json(orient="records"))
+    by_robot: Table = {}
+    for name in [name for name in row if re.search("_[a-z]$", name)]:
+        by_robot.setdefault(name[:-2], []).append(row.pop(name))
+    return row | by_robot | table.attrs
 
 
 def evaluation_words(result: forage.Evaluation) -> str:

@@ -33,6 +33,7 @@ _EVOLVE, _EVALUATE = (
     f"{_COMMANDS}.settings:EvolveConfig",
     f"{_COMMANDS}.evaluation:EvaluateSettings",
 )
+_LISTEN = f"{_COMMANDS}.lineups:CommunicationSettings"
 _TRACE = f"{_COMMANDS}.lineups:TraceSettings"
 
 type Add = Callable[..., argparse.Action]  # a command's `add_argument`
@@ -140,6 +141,16 @@ def build_parser() -> Parser:
     add("--json", dest="as_json", action="store_true", help="print one JSON object")
     add("--out", type=as_path, metavar="FILE.html", help="also write a page")
 
+    add = command(
+        "communication", "Measure what each champion signals, and whether it listens.", _LISTEN
+    )
+    add("source", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
+    add("--control", metavar="DIR", help="a run that evolved with the channel off")
+    _add_tests(add)
+    add("--episodes", type=int, metavar="N", help="for each genome and condition")
+    add("--json", dest="as_json", action="store_true", help="print a JSON object for each genome")
+    add("--out", type=as_path, metavar="FILE.html", help="also write a page")
+
     add = command("trace", "Write what the robots sensed, chose and earned, as a table.", _TRACE)
     add("checkpoint", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
     add("--out", type=as_path, required=True, metavar="FILE", help="a .csv or a .parquet")
@@ -197,7 +208,7 @@ def build_parser() -> Parser:
     add("--out", type=as_path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
     add("--world", metavar="W", help=_ANY_WORLD)
     add_conditions(add)
-    _add_task(add)
+    add_task(add)
     add("--episode", type=int, metavar="K", help="which of evaluate's")
     add("--speed", type=float, metavar="X", help="times real time")
 
@@ -208,10 +219,10 @@ def build_parser() -> Parser:
         type=as_path,
         required=True,
         metavar="FILE",
-        help="a .json; for a body, a .xml; for several, a folder",
+        help="a .json; for recruit, also a .npy; for a body, a .xml; for several, a folder",
     )
     _add_which(add, "--seed")
-    _add_task(add)
+    add_task(add)
 
     add = command("report", "Write the page of any output folder again, or merge several.")
     add("folders", type=as_path, nargs="+", metavar="DIR")
@@ -243,11 +254,15 @@ def _add_tests(add: Add, several: bool = True) -> None:
         add("--generation", type=int, metavar="G", help=_GENERATION)
     add("--world", metavar="W", help=_ANY_WORLD)
     add_conditions(add)
-    _add_task(add)
+    add_task(add)
 
 
-def _add_task(add: Add) -> None:
-    add("--task", metavar="NAME", help="forage, a registered task, or MODULE:NAME for your own")
+def add_task(add: Add) -> None:
+    add(
+        "--task",
+        metavar="NAME",
+        help="forage, recruit, a registered task, or MODULE:NAME for your own",
+    )
 
 
 def _add_vary(add: Add, about: str) -> None:
@@ -278,7 +293,7 @@ def add_device(add: Add) -> None:
 
 def _add_evolve_options(add: Add) -> None:
     add("--out", type=as_path, required=True, metavar="DIR", help="the folder for the results")
-    _add_task(add)
+    add_task(add)
     add("--world", metavar="W", help=_WORLDS)
     _add_run_options(add)
     add("--generations", type=int, metavar="G", help="raise it to extend a run")

@@ -1,6 +1,7 @@
 """For any robot task, from the host: evolve, sweep, test, trace, replay, and the adapters."""
 
 lazy from jaxcoevo.experiments.testing import (
+    communication,
     compare,
     evaluate,
     evaluate_many,
@@ -10,4 +11,14 @@ lazy from jaxcoevo.experiments.testing import (
 )
 lazy from jaxcoevo.experiments.training import evolve, sweep
 
-__all__ = ["compare", "evaluate", "evaluate_many", "evolve", "export", "replay", "sweep", "trace"]
+__all__ = [
+    "communication",
+    "compare",
+    "evaluate",
+    "evaluate_many",
+    "evolve",
+    "export",
+    "replay",
+    "sweep",
+    "trace",
+]

@@ -20,6 +20,7 @@ from jaxcoevo.runs.progress import progress_bar
 lazy from jaxcoevo.runs.hardware.processes import map_in_processes
 
 USUAL_EPISODES, USUAL_SLOW_EPISODES, USUAL_TRACED = 1000, 128, 10
+USUAL_LISTENED = 400  # by the measures of communication
 
 _QUEUED_TILES = 32  # for each device in a block; lanes idle only while its last episodes end
 

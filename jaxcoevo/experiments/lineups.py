@@ -48,9 +48,10 @@ class Lineup:
     shares: Collection[str] = ()  # those of the measures that are from 0 to 1
 
 
-def usual_measures(outcome: PyTree, steps: int) -> dict[str, np.ndarray]:
+def usual_measures(main: str, outcome: PyTree, steps: int) -> dict[str, np.ndarray]:
     """Any task's: the robots' mean reward, and its own metrics."""
     found = {"reward": outcome.returns.mean(axis=-1), **outcome.metrics}
+    found = {main: found[main]} | found
     return {name: np.where(outcome.finite, each, np.nan) for name, each in found.items()} | {
         "non_finite": ~outcome.finite
     }
@@ -80,7 +81,12 @@ def evaluate_lineups(
                 case | {main: np.nan, f"{main}_error": found[main].sem()} | dict(found.mean())
             )
     table = pd.DataFrame(rows).astype(dict.fromkeys(Member._fields, "Int64"))
-    table.attrs["conditions"] = how_tested(each)
+    played = each[0].episodes
+    table.attrs = {
+        "conditions": how_tested(each),
+        "world": played.env.engine.name,
+        "episodes": played.count,
+    }
     if path and path.suffix.lower() == ".csv":
         write_table(path, table)
     elif path:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Collection
-from typing import ClassVar, Self
+from typing import Self
 
 import jax
 import numpy as np
@@ -39,11 +39,13 @@ _FRESH_EPISODES, _FRESH_SLOW_EPISODES = 768, 96
 class Plan:
     """A `jaxcoevo.runs.planning.Planned`. A task says how its champions are written and read."""
 
-    domain: ClassVar[str]
-
     config: TeamSettings
     scorer: PopulationScorer
     custom: CustomObjects
+
+    @property
+    def domain(self) -> str:
+        raise NotImplementedError
 
     def serialise(self, genome: Weights, seed: int) -> str:
         """The text of a champion's file."""

@@ -1,9 +1,12 @@
-"""What is done with the champions of a user's own task: test, compare, trace, replay, export."""
+"""What is done with the champions of any task: test, compare, trace, replay, export."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import Unpack
 
+import jax
+import pydantic
 lazy import pandas as pd
 
 from jaxcoevo.aliases import PyTree, Table, Values
@@ -11,39 +14,40 @@ from jaxcoevo.arrays import stack, take
 from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.episodes import (
     USUAL_EPISODES,
+    USUAL_LISTENED,
     USUAL_SLOW_EPISODES,
     USUAL_TRACED,
     EpisodeSet,
 )
+from jaxcoevo.experiments.genomes import Loaded, flat_bytes, read_genomes
 from jaxcoevo.experiments.limits import check_tile
 from jaxcoevo.experiments.lineups import (
     Lineup,
-    Member,
     evaluate_lineups,
     measure_lineups,
     usual_measures,
 )
 from jaxcoevo.experiments.settings import Episodes, Steps
 from jaxcoevo.experiments.tasks import TaskChoice, TaskMaker
-from jaxcoevo.experiments.training import CUSTOM_DOMAIN, stored_job, weights_in, weights_text
-from jaxcoevo.inputs import Index, error_context, parse, parse_json, set_in
+from jaxcoevo.experiments.training import stored_job, weights_text
+from jaxcoevo.inputs import Index, error_context, flatten, parse, set_in
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.catalogue import ControllerChoice, controllers_for
-from jaxcoevo.robots.controllers import Weights
+from jaxcoevo.robots.env import Env, agent_names, communicating
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.starts import load_starts
 from jaxcoevo.robots.teams import make_team
 from jaxcoevo.runs.champions import (
-    check_file_choice,
-    check_run,
-    file_values,
     member_name,
-    read_champion,
 )
 from jaxcoevo.runs.contents import Source, runs_of, shortened
-from jaxcoevo.runs.picking import Which, WhichKeys, pick_many
+from jaxcoevo.runs.picking import Which, WhichKeys
 from jaxcoevo.runs.settings.config import Config
 from jaxcoevo.runs.settings.evolution import Tile
+from jaxcoevo.runs.settings.unread import refuse_unread
 from jaxcoevo.runs.storage.folder import atomic_write
 from jaxcoevo.runs.storage.replacing import check_outside_run, check_replaceable
+lazy from jaxcoevo.experiments.signals.report import Communication, measure_communication
 lazy from jaxcoevo.experiments.traces import trace_lineups, write_traces
 lazy from jaxcoevo.experiments.viewing.replays import ReplaySettings, replay_path, write_replay
 lazy from jaxcoevo.runs.comparing import Condition, Sources, compare_with
@@ -55,6 +59,8 @@ class _PlaySettings(Config):
     episodes: Episodes | None = None
     seed: Index = 0
     tile: Tile | None = None
+    starts: Path | None = None
+    mute: pydantic.StrictBool = False
     task: Table = {}  # noqa: RUF012 (pydantic copies defaults)
 
 
@@ -63,6 +69,8 @@ class PlayKeys(WhichKeys, total=False):
     task: Values | None  # changes to the settings that it evolved with
     steps: int | None
     seed: int | None
+    starts: str | Path | None
+    mute: bool | None
     tile: int | None
 
 
@@ -104,7 +112,14 @@ def trace(
 ) -> pd.DataFrame | int:
     """Return `evaluate`'s first episodes as a table, or write it to `out` and count its rows."""
     lineups = _lineups(
-        env, source, {**settings, "episodes": USUAL_TRACED if episodes is None else episodes}
+        env,
+        source,
+        {
+            **settings,
+            "episodes": USUAL_TRACED
+            if episodes is None and not settings.get("starts")
+            else episodes,
+        },
     )
     return trace_lineups(lineups, progress) if out is None else write_traces(lineups, out, progress)
 
@@ -119,16 +134,33 @@ def compare(
     **settings: Unpack[PlayKeys],
 ) -> Comparison:
     """`jaxcoevo.compare`, for runs of `env`."""
-    maker, given = TaskMaker.of(env), {"champion": "all", **set_in(settings), "episodes": episodes}
-
-    def measure(conditions: dict[str, Condition]) -> Measurements:
-        lineups = {
-            label: [_lineup(maker, source, given | each.changes) for source in each.sources]
-            for label, each in conditions.items()
-        }
-        return measure_lineups(lineups, progress)
-
+    measure = functools.partial(
+        measure_conditions,
+        TaskMaker.of(env),
+        settings={**settings, "episodes": episodes},
+        progress=progress,
+    )
     return compare_with(measure, sources, out, vary)
+
+
+def measure_conditions(
+    maker: TaskMaker, conditions: dict[str, Condition], settings: Values, progress: bool
+) -> Measurements:
+    """Runs of different worlds meet in that of the last."""
+    given = {"champion": "all", **set_in(settings)}
+    last = make_lineup(
+        maker, [*conditions.values()][-1].sources[-1], given | [*conditions.values()][-1].changes
+    )
+    if (
+        "world" in maker.settings.model_fields
+        and not {"world", "task.world"} & dict(flatten(given)).keys()
+    ):
+        given["task.world"] = last.episodes.env.engine.name
+    lineups = {
+        label: [make_lineup(maker, source, given | each.changes) for source in each.sources]
+        for label, each in conditions.items()
+    }
+    return measure_lineups(lineups, progress)
 
 
 def replay(
@@ -155,77 +187,104 @@ def export(
     **which: Unpack[WhichKeys],
 ) -> list[Path]:
     """Write one of a run's genomes to the file `out`, or several into that folder."""
-    chosen = Which.take_from(dict(which))
-    found = _read(TaskMaker.of(env), as_path(source), chosen, controller)
-    paths = (
-        [as_path(out)] if chosen.is_one else [as_path(out) / member_name(*m) for m, _, _ in found]
-    )
+    maker, chosen, path = TaskMaker.of(env), Which.take_from(dict(which)), as_path(out)
+    found, kind = load_genomes(maker, source, chosen, controller), path.suffix.lower()
+    if chosen.is_one != (kind in (".json", ".npy")):
+        raise InputError(
+            f"{path}: one genome goes into a .json or a .npy, and several into a folder"
+        )
+    paths = [path] if chosen.is_one else [path / member_name(*each.member) for each in found]
     for path in paths:
         check_outside_run(path)
-        check_replaceable(path, f'"domain": "{CUSTOM_DOMAIN}"'.encode())
-    for path, (_, values, genome) in zip(paths, found, strict=True):
-        atomic_write(path, weights_text(values, genome))
+        check_replaceable(path, f'"domain": "{maker.domain}"'.encode())
+    for path, each in zip(paths, found, strict=True):
+        atomic_write(
+            path,
+            flat_bytes(maker, each)
+            if kind == ".npy"
+            else weights_text(maker.domain, each.values, each.genome),
+        )
     return paths
+
+
+def communication(
+    env: TaskChoice,
+    source: Source,
+    control: Source | None = None,
+    *,
+    out: str | Path | None = None,
+    episodes: int | None = None,
+    progress: bool = False,
+    **settings: Unpack[PlayKeys],
+) -> Communication:
+    """Measure what every seed's champion signals and hears. `control` evolved with no channel."""
+    given = {
+        "champion": "all",
+        "episodes": USUAL_LISTENED,
+        **set_in({**settings, "episodes": episodes}),
+    }
+    controls = None if control is None else make_lineup(TaskMaker.of(env), control, given)
+    return measure_communication(_lineups(env, source, given), controls, out, progress)
+
+
+def load_genomes(
+    maker: TaskMaker, source: Source, which: Which, controller: ControllerChoice | None = None
+) -> list[Loaded]:
+    path, objects = as_path(source), set_in({"controller": controller})
+    return read_genomes(maker, path, which, lambda: stored_job(maker, path, objects))
 
 
 def _one(env: TaskChoice, source: Source, keywords: Values) -> EpisodeSet:
     if not Which.take_from(dict(keywords)).is_one:
         raise InputError("this takes one genome; evaluate_many and trace take several")
-    episodes = _lineup(TaskMaker.of(env), source, keywords).episodes
+    episodes = make_lineup(TaskMaker.of(env), source, keywords).episodes
     return dataclasses.replace(episodes, genome=take(episodes.genome, 0))
 
 
 def _lineups(env: TaskChoice, source: Source, keywords: Values) -> dict[str, Lineup]:
     maker = TaskMaker.of(env)
-    return {name: _lineup(maker, run, keywords) for name, run in shortened(runs_of(source)).items()}
+    return {
+        name: make_lineup(maker, run, keywords) for name, run in shortened(runs_of(source)).items()
+    }
 
 
-def _lineup(maker: TaskMaker, source: Source, keywords: Values) -> Lineup:
-    given = _PlaySettings.read(None, keywords)
+def make_lineup(maker: TaskMaker, source: Source, keywords: Values) -> Lineup:
+    given = maker.nested(_PlaySettings.read(None, keywords), _PlaySettings.model_fields)
     which, controller = Which.take_from(given), given.pop("controller", None)
-    chosen, path = parse(_PlaySettings, given), as_path(source)
-    members, (values, *_), genomes = zip(*_read(maker, path, which, controller), strict=True)
+    chosen = parse(_PlaySettings, given)
+    members, (values, *_), genomes = zip(
+        *load_genomes(maker, source, which, controller), strict=True
+    )
     evolved_with = {
         k: v for k, v in values.get("task", {}).items() if k in maker.settings.model_fields
     }
     env, task = maker.make(evolved_with | chosen.task)
-    with error_context(path):
+    refuse_unread({"task": chosen.task}, [maker.unread(task)], {"task": evolved_with})
+    if chosen.mute:
+        env = communicating(env).intervened(muted=True)
+    with error_context(source):
         if brains := {len(each) for each in genomes[0].values()} - {1, env.num_agents}:
             raise InputError(f"has {min(brains)} brains, and this task has {env.num_agents} robots")
         team = make_team(env, controllers_for(env).restore(values, controller, genomes[0]))
-    count = chosen.episodes or (USUAL_SLOW_EPISODES if env.engine.slow else USUAL_EPISODES)
-    steps = chosen.steps or env.episode_steps
-    episodes = EpisodeSet(env, team, stack(genomes), chosen.seed, count, steps, tile=chosen.tile)
-    check_tile(env, episodes.lanes)
-    words = [
-        env.engine.name,
-        *(f"{key} = {value}" for key, value in task.items() if key != "world"),
-    ]
-    return Lineup([*members], episodes, ", ".join(words), usual_measures, [steps])
-
-
-def _read(
-    maker: TaskMaker, path: Path, which: Which, controller: ControllerChoice | None
-) -> list[tuple[Member, Table, Weights]]:
-    """Each genome, with the values of its champion's file."""
-    if not path.is_dir():
-        check_file_choice(path, which)
-        seed = None if which.champion == "all" else which.champion
-        values, genome = read_champion(path, CUSTOM_DOMAIN, seed, lambda v: (v, weights_in(v)))
-        return [(Member(values.get("seed"), None, None), values, genome)]
-    check_run(path, CUSTOM_DOMAIN)
-    picks = pick_many(
-        path, which, lambda: stored_job(maker, path, set_in({"controller": controller}))
+    starts = chosen.starts and starts_for(env, chosen.starts)
+    usual = USUAL_SLOW_EPISODES if env.engine.slow else USUAL_EPISODES
+    count, steps = (
+        chosen.episodes or (len(starts.x) if starts else usual),
+        chosen.steps or env.episode_steps,
     )
-    with error_context(path):
-        files = {
-            text: file_values(parse_json(text), CUSTOM_DOMAIN) for text in {p.text for p in picks}
-        }
-        return [
-            (
-                Member(p.seed, p.generation, p.rank),
-                files[p.text],
-                p.weights or weights_in(files[p.text]),
-            )
-            for p in picks
-        ]
+    episodes = EpisodeSet(env, team, stack(genomes), chosen.seed, count, steps, starts, chosen.tile)
+    check_tile(env, episodes.lanes)
+    fields = maker.settings.model_fields
+    changed = (f"{k} = {v}" for k, v in task.items() if k != "world" and v != fields[k].default)
+    words = ", ".join([env.engine.name, *changed, *["muted"] * chosen.mute])
+    return Lineup(
+        [*members], episodes, words, functools.partial(usual_measures, maker.main_metric), [steps]
+    )
+
+
+def starts_for(env: Env, path: str | Path) -> Pose:
+    """A task's `start_places` have columns too. Its `layout`, if it has one, spares a reset."""
+    layout = getattr(env, "layout", None) or jax.device_get(
+        jax.jit(env.reset)(jax.random.key(0), 1).scene
+    )
+    return load_starts(path, layout, agent_names(env), getattr(env, "start_places", ()))

@@ -132,7 +132,11 @@ def _columns(
         **named(senses, played.inputs[seen], None),
     }
     lead = "logit" if isinstance(spec, Discrete) else "output"
-    columns |= named([f"{lead}_{name}" for name in spec.names], played.outputs[done], is_last)
+    columns |= named(
+        [f"{lead}_{name}" for name in spec.names],
+        played.outputs[done][:, : len(spec.names)],
+        is_last,
+    )
     for kind, values in (("choice", played.choice[done]), ("action", played.action[done])):
         if isinstance(spec, Discrete):
             columns[kind] = words(values, spec.names, is_last | (values == NO_CHOICE))

@@ -33,7 +33,12 @@ from jaxcoevo.robots.scoring import Summed
 # These bring in pandas, SciPy and matplotlib, which would triple the time to import.
 lazy from jaxcoevo.forage.analysis import analyse
 lazy from jaxcoevo.forage.analysis.crossing import cross_play
-lazy from jaxcoevo.forage.commands.lineups import evaluate_many, measure_conditions, trace
+lazy from jaxcoevo.forage.commands.lineups import (
+    communication,
+    evaluate_many,
+    measure_conditions,
+    trace,
+)
 lazy from jaxcoevo.forage.commands.replays import replay
 lazy from jaxcoevo.forage.replication.report import study_page
 lazy from jaxcoevo.forage.replication.study import study
@@ -59,6 +64,7 @@ __all__ = [
     "analyse",
     "blank_pair",
     "check_world",
+    "communication",
     "cross_play",
     "episode_keys",
     "evaluate",

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from jaxcoevo.forage.controllers import Pair
 from jaxcoevo.forage.episode import Episode, Outcome, Task
 from jaxcoevo.forage.fitness import COMPONENTS
-from jaxcoevo.forage.robot import ACTION_SPEC, OBSERVATION_SPEC, ROBOT, ROBOTS
+from jaxcoevo.forage.robot import ACTION_SPEC, OBSERVATION_SPEC, ROBOT, ROBOTS, Action
 from jaxcoevo.forage.scene import Arena
 from jaxcoevo.forage.worlds import traits
 from jaxcoevo.forage.worlds.base import Traits
@@ -32,6 +32,7 @@ class ForageEnv(struct.PyTreeNode):
     observation_spec: ClassVar[ObservationSpec] = OBSERVATION_SPEC
     action_spec: ClassVar[Discrete] = ACTION_SPEC
     objectives: ClassVar[tuple[str, ...]] = COMPONENTS
+    situations: ClassVar[tuple[str, ...]] = ("arrived", "stalled")
 
     task: Task
     arena: Arena
@@ -49,6 +50,12 @@ class ForageEnv(struct.PyTreeNode):
     @property
     def episode_steps(self) -> int:
         return self.task.rules.training.decisions * self.task.world.steps_per_decision
+
+    def sends(self, action: Array) -> Array:
+        return action == Action.SIGNAL
+
+    def intervened(self, **changes: bool) -> Self:
+        return self.replace(task=self.task.change(senses=changes))
 
     def reset(self, key: Array, steps: ArrayLike, start: Pose | None = None) -> Episode:
         return self.task.reset(key, self.arena, steps, start)

@@ -94,7 +94,11 @@ class Episode(struct.PyTreeNode):
 
     @property
     def marks(self) -> dict[str, Array]:
-        return {"signalling": self.action == Action.SIGNAL, "stalled": self.stall.stalled}
+        return {
+            "signalling": self.action == Action.SIGNAL,
+            "stalled": self.stall.stalled,
+            "arrived": self.outcome.arrival >= 0,
+        }
 
     @property
     def terminated(self) -> Array:
@@ -290,6 +294,7 @@ def _settle(
     to_spare = (setting.budget - after.steps) * (1 / motion.steps)
     trajectory = new.action, old.pose, new.pose, old.inputs, new.inputs
     move = Move(*trajectory, stall.stalled, credited, credited > old.credited, to_spare, done)
+    move = move.replace(chose_signal=(choice == Action.SIGNAL) & (new.action == Action.SIGNAL))
     earned = reward(rules.fitness, setting.scene, move)
     began_stalled = old.stall.stalled & ~done
     conditions = outcome.arrival >= 0, partner(old.action == Action.SIGNAL)

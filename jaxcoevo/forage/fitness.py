@@ -39,6 +39,7 @@ class Move(struct.PyTreeNode):
     arrives: Array  # whether this is that decision
     to_spare: Array  # [], the decisions that are left of the budget
     last: Array  # [], whether the episode ends here
+    chose_signal: Array | bool = False  # the network did, and not only an instinct
 
 
 def reward(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
@@ -49,7 +50,7 @@ def reward(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
     navigation = jnp.where(arrived, 0.0, searching) + _front(rules, scene, move)
     navigation += jnp.where(move.arrives, rules.arrival + rules.early_arrival * move.to_spare, 0.0)
     stall = jnp.where(move.stalled & ~arrived, rules.stalled, 0.0)
-    social = _social(rules, move, progress)
+    social = _social(rules, move, progress) - rules.signal_cost * move.chose_signal
     terminal = jnp.where(move.last, _terminal(rules, move.credited), 0.0)
     return Fitness(
         rules.navigation_weight * (navigation[0] + navigation[1]),

@@ -41,7 +41,7 @@ OBSERVATION_SPEC = ObservationSpec(
         Sense("proximity", ROBOT.rays),
         Sense("bearing", low=-1),
         Sense("odour"),
-        Sense("signal", low=-1),
+        Sense("signal", low=-1, heard=True),
     )
 )
 RAYS, INPUTS = ROBOT.rays, OBSERVATION_SPEC.size

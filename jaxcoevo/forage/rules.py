@@ -40,6 +40,8 @@ class SenseRules(_Section):
     shuffled: StrictBool = False  # the partner's bearing becomes U(-1, 1)
     hear_angle: StrictBool = True
     hear_strength: StrictBool = True
+    compass_a: StrictBool = True  # without it, the food's bearing and its odour are 0
+    compass_b: StrictBool = True
 
 
 class NetworkRules(_Section):
@@ -107,6 +109,7 @@ class FitnessRules(_Section):
     arrival: Number = 0.0  # once, to each robot
     early_arrival: Number = 0.0  # with it, for each decision that is left of the budget
     reversing: Number = 0.0  # for each *reverse* before arrival
+    signal_cost: Number = 0.0  # taken for each *signal* that the network itself chose
     navigation_weight: Number = 1.0
     stall_weight: Number = 1.0
     social_weight: Number = 1.0
@@ -129,6 +132,7 @@ class ArenaRules(_Section):
     food_radius: Positive = 0.08
     start_separation: NonNegative = 0.09  # two robots' wheel corners cannot touch
     reverse_order: StrictBool = False  # B moves first in `grid`, and is the first body in physics
+    food_moves: StrictBool = False  # it lies anywhere on the open floor, drawn for each episode
 
 
 class GridRules(_Section):

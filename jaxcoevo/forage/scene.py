@@ -6,6 +6,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays import select
 from jaxcoevo.forage.robot import ROBOT
 from jaxcoevo.forage.rules import ArenaRules
 from jaxcoevo.robots.arenas import Disc, Layout, sample_point, surveyed, uniform
@@ -93,12 +94,16 @@ def sample_scene(key: Array, arena: Arena, rules: ArenaRules) -> Scene:
     boxes = arena.obstacles
     shift_x, shift_y = arena.jitter * uniform(key_jitter, (2, len(boxes.x)))
     boxes = boxes.replace(x=boxes.x + shift_x, y=boxes.y + shift_y)
-    food_x, food_y, _ = sample_point(
-        key_food,
-        arena.food_region,
-        lambda x, y: (boxes.squared_distance(x, y) >= arena.food_clearance**2).all(),
+    floor, radius = arena.floor, jnp.asarray(rules.food_radius, jnp.float32)
+    anywhere = floor.replace(
+        half_width=floor.half_width - radius, half_height=floor.half_height - radius
     )
-    radius = jnp.asarray(rules.food_radius, jnp.float32)
+    region, clearance = select(
+        rules.food_moves, (anywhere, radius), (arena.food_region, arena.food_clearance)
+    )
+    food_x, food_y, _ = sample_point(
+        key_food, region, lambda x, y: (boxes.squared_distance(x, y) >= clearance**2).all()
+    )
     return Scene(arena.floor, boxes, food_x, food_y, radius, **surveyed(arena, ROBOT.reach).survey)
 
 

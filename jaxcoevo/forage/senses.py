@@ -26,7 +26,11 @@ def sense(
     odour = jnp.where(to_food <= rules.odour_range, jnp.exp(-to_food / odour_length), 0.0)
 
     signal = hear(rules, pose, signalling, chance)
-    others = materialise([bearing(pose, scene.food_x, scene.food_y), odour, signal])
+    has_compass = jnp.stack([rules.compass_a, rules.compass_b])
+    compass = (
+        jnp.where(has_compass, x, 0.0) for x in (bearing(pose, scene.food_x, scene.food_y), odour)
+    )
+    others = materialise([*compass, signal])
     inputs = jnp.concatenate([proximity, *(values[:, None] for values in others)], axis=1)
     return materialise(inputs.astype(jnp.float32))
 
@@ -36,6 +40,6 @@ def hear(
 ) -> Array:
     """Each robot's last input, [2]. If `forced`, its partner is heard whatever it does."""
     channel = Channel(rules.signal_length, rules.muted, rules.shuffled, forced)
-    heard, angle, strength = receive(channel, pose, signalling, chance)
+    heard, angle, strength, _ = receive(channel, pose, signalling, chance)
     cue = jnp.where(rules.hear_angle, angle, 1.0) * jnp.where(rules.hear_strength, strength, 1.0)
     return jnp.where(heard, cue, 0.0)

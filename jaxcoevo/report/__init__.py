@@ -10,4 +10,4 @@ def counted(count: int, noun: str) -> str:
     >>> counted(1, "seed"), counted(2000, "generation")
     ('1 seed', '2,000 generations')
     """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

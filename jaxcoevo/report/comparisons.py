@@ -184,8 +184,9 @@ def comparison_section(
 ) -> Section:
     """What a page leads with: every seed of every condition, and their differences."""
     rows = {name: (values, scale.mean(values)) for name, values in results.items()}
+    baseline, *others = {each.second for each in found} or [""]
     gaps = {
-        f"{each.first} less {each.second}": (
+        each.first + f" less {each.second}" * bool(others): (
             (results[each.first] - results[each.second]).dropna(),
             each.estimate,
         )
@@ -198,7 +199,9 @@ def comparison_section(
         [*words, METHOD],
         pd.DataFrame(table, columns=["", "Seeds", "Mean"]),
         _dots(rows, title, height),
-        beside=_dots(gaps, "Difference", height, zero=True) if gaps else None,
+        beside=_dots(gaps, "Difference" if others else f"Less {baseline}", height, zero=True)
+        if gaps
+        else None,
         name="comparison",
         data=pd.concat(results, names=["condition", "seed"]).reset_index(name="value"),
     )

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from jaxcoevo.report.comparisons import ANY, Scale
-from jaxcoevo.report.figures import colour_of, legend_above, panels, plain
+from jaxcoevo.report.figures import HALF_WIDTH, colour_of, legend_above, panels, plain
 
 CURVES_METHOD = (
     "Lines are means over seeds. A band is the mean's 95% interval; with under five seeds, a faint "
@@ -58,7 +58,9 @@ def learning_curves(
 ) -> Figure:
     """Draw one panel for each of `metrics`, which maps a column to its title."""
     columns = min(3, len(metrics))
-    figure, axes = panels(-(-len(metrics) // columns), columns, height=2.9 if columns > 1 else 4)
+    figure, axes = panels(
+        -(-len(metrics) // columns), columns, height=2.9, width=HALF_WIDTH * min(columns, 2)
+    )
     for panel, (metric, title) in zip(axes.flat, metrics.items(), strict=False):
         draw_means(panel, runs, "generation", metric, points=points)
         panel.set(xlabel="Generation", title=plain(title))

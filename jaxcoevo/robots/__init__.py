@@ -1,12 +1,13 @@
 """The robot kit: arenas, robots, engines, sensors, controllers and rollouts, with no task in it."""
 
 from jaxcoevo.robots.arenas import Disc, Layout, Rectangle, sample_poses, square_layout, surveyed
-from jaxcoevo.robots.channel import Channel, receive
+from jaxcoevo.robots.channel import Channel, receive, transmit
 from jaxcoevo.robots.controllers import GRU, MLP
 from jaxcoevo.robots.engines.base import Engine, Hook, NoHook, Step
-from jaxcoevo.robots.env import Env, Outcome, State
+from jaxcoevo.robots.engines.catalogue import make_engine
+from jaxcoevo.robots.env import Communicating, Env, Outcome, State
 from jaxcoevo.robots.geometry import Box, Pose
-from jaxcoevo.robots.robot import Robot
+from jaxcoevo.robots.robot import Ray, Robot
 from jaxcoevo.robots.rollouts import Trajectory, episode_keys, record, rollout
 from jaxcoevo.robots.scoring import PopulationScorer, Summed
 from jaxcoevo.robots.sensors import bearing
@@ -18,6 +19,7 @@ __all__ = [
     "MLP",
     "Box",
     "Channel",
+    "Communicating",
     "Continuous",
     "Disc",
     "Discrete",
@@ -30,6 +32,7 @@ __all__ = [
     "Outcome",
     "PopulationScorer",
     "Pose",
+    "Ray",
     "Rectangle",
     "Robot",
     "Sense",
@@ -40,6 +43,7 @@ __all__ = [
     "Trajectory",
     "bearing",
     "episode_keys",
+    "make_engine",
     "make_team",
     "receive",
     "record",
@@ -47,4 +51,5 @@ __all__ = [
     "sample_poses",
     "square_layout",
     "surveyed",
+    "transmit",
 ]

@@ -81,7 +81,7 @@ class ControllerSet:
 
 def controllers_for(env: Env) -> ControllerSet:
     """A GRU and an MLP of a task's sizes."""
-    inputs, outputs = env.observation_spec.size, len(env.action_spec.names)
+    inputs, outputs = env.observation_spec.size, env.action_spec.outputs
     named: dict[str, Callable[[int], Controller]] = {
         "gru": lambda size: GRU(size, inputs, outputs),
         "mlp": lambda size: MLP(size, inputs, outputs),

@@ -1,11 +1,12 @@
 """What a task must provide. Rollouts, scoring, evolution and the adapters need nothing else."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, Self, cast
 
 import jax
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.errors import InputError
 from jaxcoevo.robots.arenas import Layout
 from jaxcoevo.robots.engines.base import EngineTraits
 from jaxcoevo.robots.geometry import Pose
@@ -52,7 +53,7 @@ class State(Protocol):
 
     @property
     def marks(self) -> dict[str, Array]:
-        """Up to two flags, each [robots], which a replay shows by name."""
+        """Flags, each [robots]. A trace has all of them, and a replay shows the first two."""
 
     @property
     def outcome(self) -> Outcome: ...
@@ -101,6 +102,20 @@ class Env[S: State = Any](Protocol):
         """
 
 
+class Communicating(Env, Protocol):
+    """What the measures of communication need besides. Some of its senses are `heard`."""
+
+    @property
+    def situations(self) -> tuple[str, ...]:
+        """The marks that a signal may tell of. A call is a signal in the first of them."""
+
+    def sends(self, action: Array) -> Array:
+        """Whether each of these actions, [..., robots, ...], sends a signal: [..., robots]."""
+
+    def intervened(self, **changes: bool) -> Self:
+        """Return a copy whose channel is `muted` or `shuffled`."""
+
+
 def agent_names(env: Env) -> list[str]:
     """A to Z, or numbers if those are too few."""
     count = env.num_agents
@@ -110,3 +125,9 @@ def agent_names(env: Env) -> list[str]:
 def blank_state(env: Env) -> State:
     """The shapes and types of one episode's state."""
     return jax.eval_shape(env.reset, jax.random.key(0), 1)
+
+
+def communicating(env: Env) -> Communicating:
+    if not (hasattr(env, "intervened") and env.observation_spec.heard.any()):
+        raise InputError("this task shows no channel: it needs what robots.Communicating lists")
+    return cast(Communicating, env)

@@ -95,3 +95,8 @@ def fold_boxes[T](update: Callable[[T, Box], T], initial: T, boxes: Box) -> T:
     """Fold `update(carry, box)` over the leading axis of `boxes`."""
     unroll = max(1, min(len(boxes.x), _UNROLLED_BOXES))
     return jax.lax.scan(lambda c, box: (update(c, box), None), initial, boxes, unroll=unroll)[0]
+
+
+def rolled(values: Array, shift: int) -> Array:
+    """Each robot's `shift`th neighbour's value. For two that is a reversal, which is faster."""
+    return values[::-1] if len(values) == 2 else jnp.roll(values, shift, axis=0)

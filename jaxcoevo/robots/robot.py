@@ -2,16 +2,25 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import jax
 
 GRAVITY = 9.81
 
 
+class Ray(NamedTuple):
+    """Where a proximity sensor sits, in the robot's own frame, and which way it faces."""
+
+    ahead: float
+    left: float
+    angle: float
+
+
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Robot:
-    """A round chassis on two driven wheels, with a ring of proximity rays.
+    """A round chassis on two driven wheels, with proximity rays.
 
     It is static, so its numbers are constants of the compiled program. Sizes include the collision
     margin.
@@ -25,23 +34,40 @@ class Robot:
     drop_height: float  # and at the start of an episode, in `pybullet`
     skid_offset: float  # from the centre to where the chassis rests, in front and behind
     damping: float  # of the chassis, in `pybullet`
+    hull_friction: float | None = None  # if it is not the surface's; the URDF then has it too
 
     half_track: float  # from the centre to a wheel's mid-plane
     wheel_reach: float  # from the centre to a wheel's outer face
     wheel_radius: float
     wheel_mass: float
     wheel_inertia: tuple[float, float, float]
-    wheel_friction: float
+    wheel_friction: float  # on the floor
     top_speed: float  # of a wheel's rim
     torque_limit: float
 
-    rays: int  # a multiple of 4, evenly spaced. The first faces forward, and the next are leftward
+    rays: int
     ray_range: float
     ray_height: float  # above the chassis' centre
+    # Mounted rays also see other robots. Without mounts there is a multiple of 4, evenly spaced
+    # about the centre and above other robots. The first faces forward, and the next are leftward.
+    ray_mounts: tuple[Ray, ...] = ()
+    ray_tilt: float = 0.0  # upwards, of mounted rays
 
     time_step: float  # of the physics, which is calibrated at this one
     steps_per_decision: int  # at most 31
     urdf: str  # the path of its model for `pybullet`, whose first two links are the wheels
+    solver_iterations: int = 50  # in `pybullet`
+
+    @property
+    def mounts(self) -> tuple[Ray, ...]:
+        return self.ray_mounts or tuple(
+            Ray(0, 0, math.tau * k / self.rays) for k in range(self.rays)
+        )
+
+    @property
+    def wheels_stand_out(self) -> bool:
+        """Whether their corners reach past the hull."""
+        return math.hypot(self.wheel_radius, self.wheel_reach) > self.hull_radius
 
     @property
     def decision_time(self) -> float:

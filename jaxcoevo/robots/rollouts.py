@@ -1,5 +1,6 @@
 """Many episodes at once: the fast path. It runs an `Env`'s own functions, in tiles."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
@@ -112,19 +113,28 @@ def record(
 
 
 def record_tile(
-    env: Env, team: Team, genome: Weights, keys: Array, steps: int, starts: Pose | None = None
+    env: Env,
+    team: Team,
+    genome: Weights,
+    keys: Array,
+    steps: int,
+    starts: Pose | None = None,
+    edit: Callable[[Array, Array], Array] = lambda decision, inputs: inputs,
 ) -> Trajectory:
-    """`record` for each of `keys`, laid out as `rollout` plays them. Leaves are [episodes, ...]."""
+    """`record` for each of `keys`, laid out as `rollout` plays them. Leaves are [episodes, ...].
+
+    `edit` may change what the controllers are given, [robots, inputs, episodes].
+    """
     brains = take(team.assign(genome), None)
 
-    def decide(play: _Play, unused: None) -> tuple[_Play, PyTree]:
-        memory, outputs, choice = _think(team, brains, play)
+    def decide(play: _Play, decision: Array) -> tuple[_Play, PyTree]:
+        memory, outputs, choice = _think(team, brains, play[0], edit(decision, play[1].inputs))
         # Fused with the keeping of them, these would round otherwise than in `rollout`.
         memory, outputs = materialise((memory, outputs))
         memory = jnp.where(play[1].done[:, None], play[0], memory)
         lanes, reward = materialise(jax.vmap(env.step, -1, -1)(play[1], choice))
         thought = _lanes_last(memory), _lanes_last(outputs), choice
-        action, marks = jax.vmap(lambda state: (state.action, state.marks), -1, -1)(lanes)
+        action, marks = jax.vmap(lambda s: (s.action, OrderedDict(s.marks)), -1, -1)(lanes)
         moved = action, reward, marks
         return (memory, lanes), ((lanes.pose, lanes.inputs), (*thought, *moved))
 
@@ -132,7 +142,7 @@ def record_tile(
     (_, last), (sensed, done) = jax.lax.scan(
         decide,
         (_blank_memory(team, 1, len(keys)), first),
-        length=-(-steps // env.engine.steps_per_decision),
+        jnp.arange(-(-steps // env.engine.steps_per_decision)),
     )
     pose, inputs = join(take((first.pose, first.inputs), None), sensed)
     trajectory = Trajectory(first.scene, pose, inputs, *done, last.outcome)
@@ -181,15 +191,16 @@ def _any_playing(play: _Play) -> Array:
 
 
 def _decide(env: Env, team: Team, brains: Weights, play: _Play) -> _Play:
-    memory, _, choice = _think(team, brains, play)
+    memory, _, choice = _think(team, brains, play[0], play[1].inputs)
     return memory, jax.vmap(lambda *given: env.step(*given)[0], -1, -1)(play[1], choice)
 
 
-def _think(team: Team, brains: Weights, play: _Play) -> tuple[Array, Array, PyTree]:
+def _think(
+    team: Team, brains: Weights, memory: Array, inputs: Array
+) -> tuple[Array, Array, PyTree]:
     # The engine sees one long episode axis, last; a network sees its own episodes as a matrix.
-    memory, lanes = play
     members, robots, each, _ = memory.shape
-    inputs = lanes.inputs.reshape(robots, -1, members, each).transpose(2, 0, 3, 1)
+    inputs = inputs.reshape(robots, -1, members, each).transpose(2, 0, 3, 1)
     think = jax.vmap(jax.vmap(jax.vmap(team.think, (None, 0, 0))))
     memory, outputs, choice = think(brains, memory, inputs)
     return memory, outputs, jax.tree.map(_lanes_last, choice)

@@ -18,6 +18,7 @@ class Sense(NamedTuple):
     size: int = 1
     low: float = 0.0
     high: float = 1.0
+    heard: bool = False  # whether it comes from the channel. It is then 0 in silence
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +42,11 @@ class ObservationSpec:
         ends = np.array([(sense.low, sense.high) for sense in self.senses], np.float32)
         return ends.repeat([sense.size for sense in self.senses], axis=0).T
 
+    @property
+    def heard(self) -> np.ndarray:
+        """Which inputs come from the channel, [size]."""
+        return np.repeat([s.heard for s in self.senses], [s.size for s in self.senses])
+
     def __contains__(self, name: str) -> bool:
         return any(sense.name == name for sense in self.senses)
 
@@ -57,6 +63,10 @@ class Discrete:
 
     names: tuple[str, ...]
 
+    @property
+    def outputs(self) -> int:
+        return len(self.names)
+
     def decode(self, logits: Sequence[Array] | Array) -> Array:
         """The argmax, or `NO_CHOICE`."""
         # Written out, because a reduction over a few values does not vectorise across episodes.
@@ -72,9 +82,14 @@ class Continuous:
     """An action is a number from −1 to 1 for each of `names`."""
 
     names: tuple[str, ...]
+    unused: int = 0  # further outputs that a published genome has
+
+    @property
+    def outputs(self) -> int:
+        return len(self.names) + self.unused
 
     def decode(self, outputs: Array) -> Array:
-        return jnp.tanh(outputs)
+        return jnp.tanh(outputs[: len(self.names)])
 
 
 type ActionSpec = Discrete | Continuous

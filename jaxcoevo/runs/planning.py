@@ -95,6 +95,10 @@ class Planner[P: Planned]:
     distributes = False  # whether its jobs can be shared among hosts
     per_run: Collection[str] = ()  # keys in which a sweep's older points may differ from its new
 
+    def read(self, path: str | Path | None, keywords: Values) -> Table:
+        """A command's settings, unchecked."""
+        return self.config.read(path, keywords)
+
     def plan(self, values: Table, is_new: bool = True) -> P:
         """Check a run's settings, and read its files.
 
@@ -131,7 +135,7 @@ def evolve_in(
     planner: Planner, out: str | Path, config: str | Path | None, keywords: Values, watch: Watch
 ) -> Run:
     """Make one run in the folder `out`, or resume it. Unset keys come from that folder."""
-    folder, given = as_path(out), planner.config.read(config, keywords)
+    folder, given = as_path(out), planner.read(config, keywords)
     stored = stored_manifest(folder, planner.domain, "run")
     with config_context(config, keywords):
         if stored is None:

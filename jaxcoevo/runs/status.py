@@ -176,10 +176,14 @@ def _command(folder: Path, manifest: Manifest) -> str | None:
     if objects := [key for key in objects if not (task and key == "env")] or ["env"] * (
         domain not in DOMAINS and not task
     ):
-        package, env = ("forage", "") if domain in DOMAINS else ("experiments", "env, ")
+        package, env = (
+            ("forage", "")
+            if domain == DEFAULT_DOMAIN
+            else ("experiments", f"{task!r}, " if task else "env, ")
+        )
         again = "".join(f", {key}=..." for key in objects if key != "env")
         return f"jaxcoevo.{package}.{verb}({env}{str(folder)!r}{again})"
-    if verb == "evolve" and domain in DOMAINS and domain != DEFAULT_DOMAIN:
+    if verb == "evolve" and not task and domain != DEFAULT_DOMAIN:
         return None  # it has been moved out of its study
     which = ["--task", str(task)] if task else [domain] * (domain != DEFAULT_DOMAIN)
     place = os.path.join(os.curdir, folder) if str(folder)[0] in "-~" else str(folder)  # noqa: PTH118

@@ -55,7 +55,7 @@ def sweep_in(
     """Evolve every seed at every combination of `vary`, in the folder `out`, or resume there."""
     if jax.process_count() > 1 and not planner.distributes:
         raise InputError(f"a {planner.domain} sweep runs in one process; use a job array")
-    folder, given = as_path(out), planner.config.read(config, keywords)
+    folder, given = as_path(out), planner.read(config, keywords)
     stored = stored_manifest(folder, planner.domain, "sweep")
     varied_here = vary if isinstance(vary := keywords.get("vary"), Mapping) else {}
     with config_context(config, {**keywords, **dict(flatten(varied_here))}):

@@ -96,7 +96,7 @@ class Gather(struct.PyTreeNode):
     def _sense(self, key: Array, bodies: object, action: Array) -> tuple[robots.Pose, Array]:
         pose, proximity = self.engine.look(self.layout, bodies)
         chance = jax.random.uniform(jax.random.fold_in(key, 1), (self.num_agents,))
-        heard, bearing, strength = robots.receive(self.channel, pose, action[:, 2] > 0, chance)
+        heard, bearing, strength, _ = robots.receive(self.channel, pose, action[:, 2] > 0, chance)
         return pose, jnp.column_stack([proximity, heard * bearing, heard * strength])
 
 

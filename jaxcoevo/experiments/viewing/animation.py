@@ -89,19 +89,26 @@ def _robot(axes: Axes, env: Env, trajectory: Trajectory, index: int) -> Callable
     axes.add_collection(rays, autolim=False)
     axes.add_patch(halo)
     axes.add_patch(body)
+    ahead, left, angle = np.transpose(robot.mounts)
 
     def move(decision: int) -> None:
         place = places[decision]
-        angles = pose.yaw[decision, index] + np.arange(robot.rays) * 2 * np.pi / robot.rays
-        ways = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        heading = np.exp(1j * pose.yaw[decision, index])
         if "proximity" in spec:
             proximity = trajectory.inputs[decision, index, spec["proximity"]]
-            ends = place + ways * robot.ray_range * (1 - proximity)[:, None]
+            starts = complex(*place) + heading * (ahead + 1j * left)
+            ends = starts + heading * np.exp(1j * angle) * robot.ray_range * (1 - proximity)
+            segments = np.stack([starts, ends], axis=1)
             rays.set(
-                segments=[(place, end) for end in ends], alpha=np.where(proximity > 0, 0.9, 0.25)
+                segments=np.stack([segments.real, segments.imag], axis=2),
+                alpha=np.where(proximity > 0, 0.9, 0.25),
             )
         trail.set_data(places[: decision + 1].T)
-        nose.set_data(np.transpose([place, place + robot.hull_radius * ways[0]]))
+        nose.set_data(
+            np.transpose(
+                [place, place + robot.hull_radius * np.array([heading.real, heading.imag])]
+            )
+        )
         halo.center = body.center = place
         halo.set_visible(marks[0, decision])
         body.set_linewidth(3 * marks[1, decision])
@@ -120,5 +127,8 @@ def _legend(env: Env, marks: list[str]) -> list[Line2D]:
         *(dot(color=robot_colour(index), label=name) for index, name in enumerate(names)),
         *[Line2D([], [], color="#57606a", linewidth=0.7, label="Rays")]
         * ("proximity" in env.observation_spec),
-        *(style(label=name.capitalize()) for style, name in zip(styles, marks, strict=False)),
+        *(
+            style(label=name.replace("_", " ").capitalize())
+            for style, name in zip(styles, marks, strict=False)
+        ),
     ]

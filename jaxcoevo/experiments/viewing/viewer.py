@@ -53,7 +53,7 @@ def viewer_page(env: Env, trajectory: Trajectory, speed: float) -> str:
     }
     names = agent_names(env)[:_NAMED_ROBOTS]
     legend = [(f"Robot {name}", robot_colour(index)) for index, name in enumerate(names)]
-    legend += zip(trajectory.marks, MARK_COLOURS, strict=False)
+    legend += zip((name.replace("_", " ") for name in trajectory.marks), MARK_COLOURS, strict=False)
     source = importlib.resources.files(__package__).joinpath("viewer.html.jinja").read_text("utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
     return template.render(

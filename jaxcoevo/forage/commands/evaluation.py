@@ -17,7 +17,6 @@ from jaxcoevo.experiments.settings import Episodes
 from jaxcoevo.forage.arenas import PAPER_2D_EVALUATION, USUAL_ARENA, ArenaChoice, arena_for
 from jaxcoevo.forage.checkpoint import Checkpoint, Origin, check_world_given, load_checkpoint
 from jaxcoevo.forage.commands.settings import AnyArena, AnyRules, Budgets, ForageConfig
-from jaxcoevo.forage.commands.starts import load_starts
 from jaxcoevo.forage.commands.unread import unread_in_tests
 from jaxcoevo.forage.controllers import Pair, can_swap_turns, swap_turns
 from jaxcoevo.forage.env import make_env
@@ -39,6 +38,7 @@ from jaxcoevo.inputs import UNCHECKED, Index, flatten, parse, set_in
 from jaxcoevo.robots.catalogue import ControllerChoice
 from jaxcoevo.robots.geometry import Pose
 from jaxcoevo.robots.rollouts import Trajectory
+from jaxcoevo.robots.starts import load_starts
 from jaxcoevo.runs.hardware.devices import describe_devices
 from jaxcoevo.runs.settings.evolution import Tile
 from jaxcoevo.runs.settings.unread import Unread, refuse_unread

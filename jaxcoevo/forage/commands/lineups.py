@@ -11,7 +11,7 @@ lazy import pandas as pd
 
 from jaxcoevo.aliases import Table, Values
 from jaxcoevo.arrays import stack
-from jaxcoevo.experiments.episodes import USUAL_TRACED
+from jaxcoevo.experiments.episodes import USUAL_LISTENED, USUAL_TRACED
 from jaxcoevo.experiments.lineups import Lineup, Member, evaluate_lineups, measure_lineups
 from jaxcoevo.experiments.settings import Episodes
 from jaxcoevo.forage.checkpoint import Checkpoint, load_checkpoints
@@ -32,6 +32,7 @@ from jaxcoevo.inputs import set_in
 from jaxcoevo.robots.catalogue import CUSTOM
 from jaxcoevo.runs.contents import Source, runs_of, shortened
 from jaxcoevo.runs.picking import Which, WhichKeys
+lazy from jaxcoevo.experiments.signals.report import Communication, measure_communication
 lazy from jaxcoevo.experiments.traces import trace_lineups, write_traces
 lazy from jaxcoevo.runs.comparing import Condition
 lazy from jaxcoevo.runs.reports.comparisons import Measurements
@@ -41,6 +42,10 @@ _SHARES = ("success", "success_a", "success_b", "success_both")
 
 class TraceSettings(EvaluateSettings):
     episodes: Episodes | None = USUAL_TRACED
+
+
+class CommunicationSettings(EvaluateSettings):
+    episodes: Episodes | None = USUAL_LISTENED
 
 
 class ManyKeys(EvaluateKeys, WhichKeys, total=False):
@@ -78,6 +83,23 @@ def trace(
     return trace_lineups(lineups, progress) if out is None else write_traces(lineups, out, progress)
 
 
+def communication(
+    source: Checkpoint | Source,
+    control: Source | None = None,
+    *,
+    out: str | Path | None = None,
+    progress: bool = False,
+    **settings: Unpack[ManyKeys],
+) -> Communication:
+    """Measure what every seed's champion signals and hears. `control` evolved with no channel."""
+    given = {"champion": "all", "episodes": USUAL_LISTENED, **set_in(settings)}
+    runs = _runs(source)
+    cases = [(each, {}) for each in [*runs.values(), *filter(None, [control])]]
+    lineups = [lineup for lineup, _ in _plan(cases, given)]
+    controls = lineups.pop() if control else None
+    return measure_communication(dict(zip(runs, lineups, strict=True)), controls, out, progress)
+
+
 def measure_conditions(
     conditions: dict[str, Condition], settings: Values, progress: bool
 ) -> Measurements:
@@ -98,10 +120,12 @@ def measure_conditions(
     return found
 
 
+def _runs(source: Checkpoint | Source) -> Table:
+    return {"checkpoint": source} if isinstance(source, Checkpoint) else shortened(runs_of(source))
+
+
 def _of_source(source: Checkpoint | Source, settings: Values) -> dict[str, Lineup]:
-    runs: Table = (
-        {"checkpoint": source} if isinstance(source, Checkpoint) else shortened(runs_of(source))
-    )
+    runs = _runs(source)
     planned = _plan([(run, {}) for run in runs.values()], settings)
     return {name: lineup for name, (lineup, _) in zip(runs, planned, strict=True)}
 

@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import ClassVar, cast
+from typing import cast
 
 import jax
 
@@ -55,12 +55,14 @@ lazy from jaxcoevo.runs.job import Job
 
 @dataclasses.dataclass(frozen=True)
 class ForagePlan(Plan):
-    domain: ClassVar[str] = "forage"
-
     config: EvolveConfig
     scorer: PairScorer
     start_pairs: list[Checkpoint]  # none to start from scratch, one for all seeds, or one for each
     knows_ancestry: bool = True
+
+    @property
+    def domain(self) -> str:
+        return "forage"
 
     @property
     def task(self) -> Task:

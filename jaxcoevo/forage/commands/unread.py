@@ -18,7 +18,7 @@ _REWARDS = {
     "stall": ("stalled",),
     "social": (
         *("rescue", "rescue_distance", "rescue_net_of_food"),
-        *("waiting_signalling", "waiting_silent"),
+        *("waiting_signalling", "waiting_silent", "signal_cost"),
     ),
     "terminal": ("both_arrived", "gap_rate", "gap_horizon", "gap_limit", "late_factor", "failed"),
 }
@@ -62,6 +62,8 @@ def _unread_by_task(task: Task, has_custom_world: bool) -> Unread:
         | unread_if(senses.muted, "the signal is muted", "rules.senses", *heard)
         | unread_if(not senses.hear_strength, "no strength is heard", "rules.senses.signal_length")
         | unread_if(not senses.hear_angle, "no angle is heard", "rules.senses.shuffled")
+        | unread_if(not senses.compass_a, "A has no compass", "rules.senses.odour_length_a")
+        | unread_if(not senses.compass_b, "B has no compass", "rules.senses.odour_length_b")
         | unread_if(is_ours and by_command, "stalls go by command", "rules.stall.distance")
         | unread_if(not by_command, "stalls go by distance", "rules.stall.command_share")
         | unread_if(stall.strict_release, "the release is strict", "rules.stall.free_needed")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from jaxcoevo.aliases import Table
-from jaxcoevo.robots.engines.calibration import LoadShift, Rubbing, Traction
+from jaxcoevo.robots.engines.calibration import fitted_fields
 
 
 def calibration_table() -> Table:
@@ -13,8 +13,4 @@ def calibration_table() -> Table:
 
 def fitted(world: str) -> Table:
     """Return the fields that are fitted in a world, by name. `mjx` takes `planar`'s traction."""
-    groups = {"traction": Traction, "load_shift": LoadShift, "rubbing": Rubbing}
-    return {
-        name: groups[name](**value) if name in groups else value
-        for name, value in calibration_table()[world].items()
-    }
+    return fitted_fields(calibration_table()[world])

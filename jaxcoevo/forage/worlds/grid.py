@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxcoevo.arrays.lanes import episodes_last, materialise
+from jaxcoevo.arrays.noise import normals
 from jaxcoevo.arrays.trigonometry import cos_sin, wrap
 from jaxcoevo.forage.robot import RAYS, ROBOTS, Action, is_turn, partner
 from jaxcoevo.forage.rules import GridRules, Rules
@@ -53,19 +53,7 @@ def _noise(key: Array, std: float, count: int) -> Array:
     )
 
 
-@episodes_last
-def _normals(words: Array, strides: ArrayLike) -> Array:
-    """Two normals for each robot's word and each stride, by Box and Muller's method.
-
-    JAX's own would cost twice the rest of a step, so the bits are MurmurHash3's mix of the sums.
-    """
-    bits = words[:, None] + strides
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-        bits = (bits ^ bits >> shift) * jnp.uint32(factor)
-    first, second = (jnp.int32(half).astype(jnp.float32) for half in (bits >> 12, bits & 0xFFF))
-    radius = materialise(jnp.sqrt(-2 * jnp.log((first + 0.5) * 2.0**-20)))
-    cos, sin = cos_sin((second + 0.5) * (jnp.pi * 2.0**-11) - jnp.pi)
-    return materialise(jnp.concatenate([radius * cos, radius * sin], axis=1))
+_normals = episodes_last(normals)
 
 
 @episodes_last

@@ -1,6 +1,6 @@
 """What an engine provides, and how a task acts within its steps. Units are SI."""
 
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, cast
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,12 @@ class Surface(struct.PyTreeNode):
 
     friction: float | None  # None is 0, and leaves the work of friction out of the compiled program
     restitution: float
+
+    def on_hull(self, robot: Robot) -> tuple[float, float]:
+        """The friction between a hull and a solid, and between two hulls. It must have some."""
+        solid = cast(float, self.friction)
+        hull = solid if robot.hull_friction is None else robot.hull_friction
+        return solid * hull, hull * hull
 
 
 SURFACES = {"slippery": Surface(None, 0.8), "grippy": Surface(0.35, 0.25)}

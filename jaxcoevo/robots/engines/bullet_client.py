@@ -40,6 +40,7 @@ class BulletClient:
         client.resetSimulation()
         client.setGravity(0, 0, -GRAVITY)
         client.setTimeStep(robot.time_step)
+        client.setPhysicsEngineParameter(numSolverIterations=robot.solver_iterations)
         client.loadURDF(f"{pybullet_data.getDataPath()}/plane.urdf")
         material = {"lateralFriction": surface.friction or 0, "restitution": surface.restitution}
         for x, y, *half_size in _boxes(layout):
@@ -57,7 +58,8 @@ class BulletClient:
             client.changeDynamics(
                 body, _BASE, linearDamping=robot.damping, angularDamping=robot.damping
             )
-            for link in range(_BASE, client.getNumJoints(body)):
+            links = range(_BASE, client.getNumJoints(body))
+            for link in links if robot.hull_friction is None else ():
                 client.changeDynamics(body, link, **material)
             for wheel in _WHEELS:
                 client.changeDynamics(body, wheel, lateralFriction=robot.wheel_friction)
@@ -101,16 +103,23 @@ class BulletClient:
             velocity = cos * speed_x + sin * speed_y, cos * speed_y - sin * speed_x, turn
             wheels = [state[0] % math.tau for state in client.getJointStates(body, _WHEELS)]
 
-            angles = [yaw + math.tau * ray / robot.rays for ray in range(robot.rays)]
-            reach, height = robot.ray_range, z + robot.ray_height
-            ends = [(x + reach * math.cos(a), y + reach * math.sin(a), height) for a in angles]
-            hits = client.rayTestBatch([(x, y, height)] * robot.rays, ends)
+            hits = client.rayTestBatch(*_ray_ends(robot, x, y, z, yaw))
             rays = [0.0 if hit[0] in (-1, body) else 1 - hit[2] for hit in hits]
             rows.append([x, y, yaw, *velocity, *wheels, robot.rest_height - z, *rays])
         return np.array(rows, np.float32)
 
     def _places(self) -> list[Any]:
         return [self._client.getBasePositionAndOrientation(body)[0][:2] for body in self._robots]
+
+
+def _ray_ends(robot: Robot, x: float, y: float, z: float, yaw: float) -> tuple[list, list]:
+    reach, rise = (robot.ray_range * part(robot.ray_tilt) for part in (math.cos, math.sin))
+    cos, sin, z = math.cos(yaw), math.sin(yaw), z + robot.ray_height
+    starts = [(x + cos * a - sin * b, y + sin * a + cos * b, z) for a, b, _ in robot.mounts]
+    return starts, [
+        (x + reach * math.cos(yaw + ray.angle), y + reach * math.sin(yaw + ray.angle), z + rise)
+        for (x, y, _), ray in zip(starts, robot.mounts, strict=True)
+    ]
 
 
 def _boxes(layout: Layout) -> list[tuple[float, ...]]:

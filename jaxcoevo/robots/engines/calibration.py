@@ -6,6 +6,8 @@ facet depths: how much higher the middle of a wheel's side is than its vertices,
 
 from flax import struct
 
+from jaxcoevo.aliases import Table, Values
+
 
 class Traction(struct.PyTreeNode):
     """How the floor holds the robot. `traction.py` and `friction.py` give the causes."""
@@ -53,3 +55,12 @@ class Rubbing(struct.PyTreeNode):
 
     wheel: float  # scales a wheel's
     corner: float  # what a corner has even on a slippery surface, as it catches on the hull's edges
+    hull: float | None = None  # scales the hull's. None leaves it out, for wheels that touch first
+
+
+def fitted_fields(values: Values) -> Table:
+    """An engine's fields, from its part of a robot's `calibration.json`."""
+    groups = {"traction": Traction, "load_shift": LoadShift, "rubbing": Rubbing}
+    return {
+        name: groups[name](**value) if name in groups else value for name, value in values.items()
+    }

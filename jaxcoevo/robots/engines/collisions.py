@@ -36,7 +36,8 @@ def meet(
         return velocities
     tangents = _tangent(contacts[0]), _tangent(contacts[1])
     rub = _within(
-        approach(velocities, tangents) * (_rim_share(robot) / 2), surface.friction**2 * impulse
+        approach(velocities, tangents) * (_rim_share(robot) / 2),
+        surface.on_hull(robot)[1] * impulse,
     )
     return [_pushed(robot, *ends, rub) for ends in zip(velocities, tangents, strict=True)]
 
@@ -59,9 +60,10 @@ def hit_boxes(
     for box in boxes[::-1]:
         hull, wheel, at_corner = box_contacts(robot, frame, box)
         hulls.append(hull)
-        velocity, impulse = _stop(robot, velocity, wheel)
-        tilt += shift.wheel_tilt * impulse * wheel.left
-        if surface.friction is not None:
+        if robot.wheels_stand_out:
+            velocity, impulse = _stop(robot, velocity, wheel)
+            tilt += shift.wheel_tilt * impulse * wheel.left
+        if robot.wheels_stand_out and surface.friction is not None:
             ahead, aside = wheel.point()
             downward = jnp.where(aside > 0, *speeds) * ahead * (1 / robot.wheel_radius)
             sliding = _opening(velocity, _tangent(wheel))
@@ -76,9 +78,13 @@ def hit_boxes(
         lever += jnp.where(at_corner, shift.corner_tilt, 0.0)
         tilt += lever * impulse * hull.left
         press += shift.hull_press * impulse
-        velocity = _rub(robot, velocity, hull, jnp.where(at_corner, rubbing.corner * impulse, 0.0))
+        held = jnp.where(at_corner, rubbing.corner * impulse, 0.0)
         if surface.friction is not None:
-            press -= shift.hull_climb * surface.friction**2 * impulse
+            friction = surface.on_hull(robot)[0]
+            press -= shift.hull_climb * friction * impulse
+            if rubbing.hull is not None:
+                held += rubbing.hull * friction * impulse
+        velocity = _rub(robot, velocity, hull, held)
     if may_wedge:
         velocity = _wedged(robot, velocity, hulls[-1], hulls[-2])
     return velocity, (

@@ -97,7 +97,9 @@ class MjxEngine(Engine[MjxBodies]):
         model = load_model(robot, count, frictional=friction is not None)
         if friction is not None:
             # These are PyBullet's own. A fit drives the wheel's so high that robots get flung.
-            model = model.with_friction(friction**2, friction * robot.wheel_friction)
+            model = model.with_friction(
+                *self.surface.on_hull(robot), friction * robot.wheel_friction
+            )
         commands, seeds = jnp.stack(speeds), random_words(key, count)
 
         def advance(old: MjxBodies, step: Array) -> tuple[MjxBodies, Masks]:

@@ -44,9 +44,11 @@ class Model(NamedTuple):
         robots = range(self.robots)
         return np.array([[self.source.geom(f"r{r}_{part}").id for r in robots] for part in parts])
 
-    def with_friction(self, hull: ArrayLike, wheel: ArrayLike) -> Model:
+    def with_friction(self, hull: ArrayLike, robots: ArrayLike, wheel: ArrayLike) -> Model:
         names = [self.source.pair(index).name for index in range(self.source.npair)]
-        by_pair = [wheel if "wheel" in name else hull for name in names]
+        by_pair = [
+            wheel if "wheel" in name else robots if "robot" in name else hull for name in names
+        ]
         friction = jnp.maximum(jnp.array(by_pair), mujoco.mjMINMU)[:, None]
         changed = self.model.pair_friction.at[:, :2].set(friction)
         return self._replace(model=self.model.replace(pair_friction=changed))

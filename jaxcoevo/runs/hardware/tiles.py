@@ -43,7 +43,7 @@ def map_tiles(
         results = jax.device_get(_on_devices(function, tuple(devices))(shared, tiles))
     else:
         results = _on_one_device(function, shared, tiles)
-    return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[3:])[:count], results)
+    return jax.tree.map(lambda leaf: leaf.reshape(tiles[1].size, *leaf.shape[3:])[:count], results)
 
 
 @functools.partial(jax.jit, static_argnames=("tile", "devices"))

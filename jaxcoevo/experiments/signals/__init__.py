@@ -1,0 +1,1 @@
+"""The measures of communication, for any task with a channel."""

@@ -1,0 +1,1 @@
+"""The recruitment study: its `settings`, the `study` that runs it, and its `report`."""

@@ -1,0 +1,1 @@
+"""Checks and fits for any task that has the setting `world`, and so for any robot."""

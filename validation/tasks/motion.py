@@ -1,0 +1,128 @@
+"""Fit a robot's constants to its motion in PyBullet, under random commands in a small pen.
+
+No controller has a part in it, so no controller's score can leak into the constants.
+"""
+
+import functools
+import io
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxcoevo.aliases import PyTree, Table
+from jaxcoevo.arrays import stack, take
+from jaxcoevo.experiments.tasks import TaskMaker
+from jaxcoevo.robots.arenas import Layout, sample_poses, square_layout, surveyed
+from jaxcoevo.robots.engines.base import Engine, NoHook, Snapshot
+from jaxcoevo.robots.engines.bullet import BulletEngine
+from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.runs.hardware.processes import map_in_processes
+from jaxcoevo.runs.hardware.tiles import map_tiles
+from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.runs.settings.grids import point_name
+from jaxcoevo.runs.storage.folder import atomic_write
+from validation.fitting import body_points, energy, fit_constants
+
+_DECISIONS = 120  # of a run
+_PEN = 12  # hull radii across, so that walls and partners are often met
+_HORIZONS = np.array([1, 2, 4, 8, 20])  # decisions after PyBullet's state
+_FIRST_STEP = 2.0  # a new robot's constants are only guesses
+
+
+class Runs(NamedTuple):
+    commands: np.ndarray  # [runs, decisions, 2, robots], each wheel's share of the top speed
+    states: np.ndarray  # [runs, decisions + 1, fields of a Snapshot, robots]
+
+
+def recorded_runs(maker: TaskMaker, folder: Path, count: int, seed: int = 0) -> Runs:
+    """Read PyBullet's runs from `folder`, after recording them there if they are missing."""
+    path = folder / f"{point_name({'task': maker.name})}_{count}_{seed}.npz"
+    if not path.exists():
+        env, _ = maker.make({"world": "pybullet"})
+        record = functools.partial(_record, cast(BulletEngine, env.engine), env.num_agents, seed)
+        with progress_bar("Recording in pybullet", count, "run", True) as bar:
+            runs = []
+            for run in map_in_processes(record, range(count)):
+                runs.append(run)
+                bar.update()
+        arrays: Table = stack(runs)._asdict()
+        np.savez(file := io.BytesIO(), **arrays)
+        atomic_write(path, file.getvalue())
+    with np.load(path) as stored:
+        return Runs(**stored)
+
+
+def calibrate(
+    maker: TaskMaker, world: str, runs: Runs, generations: int, population: int, windows: int
+) -> tuple[Table, tuple[float, float]]:
+    """Return the engine's constants as JSON values, and the loss before and after."""
+    engine = cast(Engine, maker.make({"world": world})[0].engine)
+    own = vars(engine).keys() - {"robot", "surface"} - ({"traction"} if world == "mjx" else set())
+    longest = int(_HORIZONS[-1])
+
+    def losses(candidates: list[Table], seed: int) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        run = rng.integers(len(runs.states), size=windows)[:, None]
+        span = rng.integers(_DECISIONS - longest, size=windows)[:, None] + np.arange(longest + 1)
+        shared = engine, runs.commands[run, span[:, :-1]], runs.states[run, span], seed
+        return map_tiles(_loss_tile, shared, stack(candidates), 1, jax.local_devices())
+
+    fields = {name: getattr(engine, name) for name in own}
+    return fit_constants(world, fields, losses, generations, population, _FIRST_STEP)
+
+
+def replay(engine: Engine, commands: Array, first: Array, key: Array) -> Pose:
+    """Go on from one of PyBullet's states; return the poses, [decisions, robots]."""
+    pen = _pen(engine)
+
+    def decide(bodies: PyTree, given: tuple[Array, Array]) -> tuple[PyTree, Pose]:
+        left, right = engine.robot.top_speed * given[1]
+        bodies, _ = engine.drive(given[0], pen, bodies, (left, right), NoHook())
+        return bodies, engine.look(pen, bodies)[0]
+
+    keys = jax.random.split(key, len(commands))
+    return jax.lax.scan(decide, engine.resume(Snapshot(*first)), (keys, commands))[1]
+
+
+def _loss_tile(shared: PyTree, candidates: Table, real: Array) -> Array:
+    engine, commands, states, seed = shared
+    engine = engine.replace(**jax.tree.map(lambda leaf: jnp.float32(leaf[0]), candidates))
+    keys = jax.random.split(jax.random.key(seed), (len(commands), 2))
+    draws = jax.vmap(jax.vmap(replay, (None, None, None, 0)), (None, 0, 0, 0))
+    ours = take(draws(engine, commands, states[:, 0], keys), np.s_[:, :, _HORIZONS - 1])
+    theirs = jnp.moveaxis(states[:, _HORIZONS, :3], 2, 0)
+    here, there = (body_points(engine.robot, *p, _HORIZONS) for p in (vars(ours).values(), theirs))
+    return energy(here, there)[None]
+
+
+def _pen(engine: Engine) -> Layout:
+    return surveyed(square_layout(_PEN * engine.robot.hull_radius), engine.robot.reach)
+
+
+def _record(engine: BulletEngine, robots: int, seed: int, index: int) -> Runs:
+    """Commands are held for a few decisions or for many, and half of them are nearly straight."""
+    rng, commands = np.random.default_rng([seed, index]), np.zeros((_DECISIONS, 2, robots), "f4")
+    for robot in range(robots):
+        holds = rng.geometric(rng.choice([1, 0.4, 0.1, 0.04], _DECISIONS))
+        free = np.tanh(rng.normal(0, 1.2, (_DECISIONS, 2)))
+        straight = rng.choice([1, 1, -1], (_DECISIONS, 1)) * np.tanh(rng.normal(2, 0.8, free.shape))
+        drawn = np.where(rng.random((_DECISIONS, 1)) < 0.5, straight, free)
+        commands[..., robot] = drawn.repeat(holds, axis=0)[:_DECISIONS]
+    return Runs(commands, np.asarray(_drive(engine, commands, rng.integers(2**31))))
+
+
+@jax.jit
+def _drive(engine: BulletEngine, commands: Array, seed: Array) -> Array:
+    pen, key = _pen(engine), jax.random.key(seed)
+
+    def decide(bodies: Array, shares: Array) -> tuple[Array, Array]:
+        left, right = engine.robot.top_speed * shares
+        return engine.drive(key, pen, bodies, (left, right), NoHook())[0], bodies
+
+    start = sample_poses(key, pen, commands.shape[-1], engine.robot.reach)
+    last, views = jax.lax.scan(decide, engine.place(pen, start), commands)
+    return jax.vmap(lambda view: jnp.stack(engine.snapshot(view)))(jnp.vstack([views, last[None]]))
