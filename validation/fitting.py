@@ -69,11 +69,11 @@ def fit_constants(
     return values, (float(both[0]), float(both[1]))
 
 
-def energy(here: Array, there: Array) -> Array:
+def energy(here: Array, there: Array, power: float = 1.0) -> Array:
     """`here` has two draws, [stretches, 2, ..., values], for each of PyBullet's in `there`."""
 
     def apart(a: Array, b: Array) -> Array:
-        return jnp.linalg.norm(a - b, axis=-1).mean()
+        return (jnp.linalg.norm(a - b, axis=-1) ** power).mean()
 
     return (apart(here[:, 0], there) + apart(here[:, 1], there) - apart(*here.swapaxes(0, 1))) / 2
 

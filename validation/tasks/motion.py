@@ -30,6 +30,8 @@ from validation.fitting import body_points, energy, fit_constants
 _DECISIONS = 120  # of a run
 _PEN = 12  # hull radii across, so that walls and partners are often met
 _HORIZONS = np.array([1, 2, 4, 8, 20])  # decisions after PyBullet's state
+# A low power keeps a few chaotic stretches from outweighing the steady ones.
+_POWER = 0.3
 _FIRST_STEP = 2.0  # a new robot's constants are only guesses
 
 
@@ -96,7 +98,7 @@ def _loss_tile(shared: PyTree, candidates: Table, real: Array) -> Array:
     ours = take(draws(engine, commands, states[:, 0], keys), np.s_[:, :, _HORIZONS - 1])
     theirs = jnp.moveaxis(states[:, _HORIZONS, :3], 2, 0)
     here, there = (body_points(engine.robot, *p, _HORIZONS) for p in (vars(ours).values(), theirs))
-    return energy(here, there)[None]
+    return energy(here, there, _POWER)[None]
 
 
 def _pen(engine: Engine) -> Layout:

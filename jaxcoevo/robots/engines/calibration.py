@@ -36,6 +36,7 @@ class Traction(struct.PyTreeNode):
     scrub: float  # m; the most lever that a tyre's width gives it against a turn
     scrub_rate: float  # the share of a turn that it takes away in a step
     chassis_drag: float  # scales the chassis' friction on the floor, if it has any
+    slip_weight: float | None = None  # in place of `anisotropy`, for wheels that grip well
 
 
 class LoadShift(struct.PyTreeNode):

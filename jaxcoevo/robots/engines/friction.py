@@ -11,8 +11,10 @@ from jaxcoevo.robots.engines.base import Sides, Twist
 from jaxcoevo.robots.engines.calibration import Traction
 from jaxcoevo.robots.engines.contacts import Frame
 from jaxcoevo.robots.engines.traction import Footing
-from jaxcoevo.robots.geometry import greater, inverse_length, inverse_root, lesser
+from jaxcoevo.robots.geometry import TINY, greater, inverse_length, inverse_root, lesser, rotate
 from jaxcoevo.robots.robot import Robot
+
+_NEWTON_STEPS = 2
 
 
 def grip_floor(
@@ -73,6 +75,10 @@ def _within_grip(
     light wheel's if it rolls that way, else the whole robot's. So a slipping wheel resists sliding
     along a wall far more than Coulomb's law says.
     """
+    if traction.slip_weight is not None:
+        return _sliding(
+            frame, along, across, robot.wheel_friction * robot.weight * load, traction.slip_weight
+        )
     inverse = inverse_length(along, across)
     granted = lesser(robot.wheel_friction * robot.weight * load * inverse, 1.0)
     size = granted * (along * along + across * across) * inverse
@@ -86,3 +92,26 @@ def _within_grip(
     )
     scale = size * inverse_length(along, across)
     return scale * along, scale * across
+
+
+def _sliding(
+    frame: Frame, along: Array, across: Array, grip: Array, weight: float
+) -> tuple[Array, Array]:
+    """The same, solved for: the impulse opposes the slip that remains, weighed along each axis.
+
+    A wheel that grips well slips only a little within a step, and then a guess from its whole
+    impulse is far off.
+    """
+    wanted_x, wanted_y = rotate(along, across, frame.cos, frame.sin)
+    mass_x, mass_y = (1 / (1 + weight * part**2) for part in (frame.cos, frame.sin))
+    x, y, give = wanted_x, wanted_y, 0.0
+    for _ in range(
+        _NEWTON_STEPS
+    ):  # on the reciprocal of the impulse's size, which is nearly linear
+        square = x * x + y * y
+        slope = x * x * (mass_y + give) + y * y * (mass_x + give)
+        excess = greater(jnp.sqrt(square) - grip, 0.0)
+        give += excess * square * (mass_x + give) * (mass_y + give) / ((grip + 1e-6) * slope + TINY)
+        x, y = wanted_x * mass_x / (mass_x + give), wanted_y * mass_y / (mass_y + give)
+    scale = lesser(grip * inverse_length(x, y), 1.0)
+    return rotate(scale * x, scale * y, frame.cos, -frame.sin)
