@@ -37,6 +37,9 @@ SMALL = {
     "evaluate": SMALL_TEST,
     "analyse": SMALL_TEST | {"steps": 600, "reach": 2},
     "cross-play": SMALL_TEST,
+    "compare": SMALL_TEST,
+    "communication": {"episodes": 20},
+    "recruit": SMALL_RUN | {"set": [("physics_generations", 1), ("test_episodes", 20)]},
     "forage": {
         "population": 8,
         "grid_generations": 2,
@@ -142,6 +145,8 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
             del options["reach"]  # no other analysis reads it
         if command == "replay" and options["checkpoint"] == "champion":
             options["steps"] = [150]
+        if command == "export" and options["best"]:
+            options["best"] = 2
         if "seeds" in options:
             options["seeds"] = min(options["seeds"] or 3, 3)
         if options.get("world") == "pybullet":

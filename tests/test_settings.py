@@ -36,7 +36,7 @@ def of_domain(domain, name):
         *((of_domain(d, "StudyKeys"), of_domain(d, "StudyConfig"), set()) for d in DOMAINS),
         *(
             (of_domain(d, "MethodKeys"), of_domain(d, "MethodConfig"), {"vary"})
-            for d in [*DOMAINS][1:]
+            for d in ("battle", "tron", "morphology")
         ),
     ],
 )
