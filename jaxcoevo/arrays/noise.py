@@ -5,7 +5,7 @@ They are MurmurHash3's mix of a word and a stride, so one random word gives any 
 
 import jax.numpy as jnp
 from jax import Array
-from numpy.typing import ArrayLike
+from jax.typing import ArrayLike
 
 from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.arrays.trigonometry import cos_sin

@@ -144,7 +144,7 @@ def compare(
     as_json: bool,
     **options: object,
 ) -> None:
-    settings = _settings(options) | {"out": out, "vary": _axes(vary), "progress": True}
+    settings: Table = _settings(options) | {"out": out, "vary": _axes(vary), "progress": True}
     if task := _own_task(task, sources[0]):
         found = experiments.compare(task, *sources, **for_task(settings))
     else:
@@ -163,7 +163,7 @@ def communication(
     as_json: bool,
     **options: object,
 ) -> None:
-    settings = _settings(options) | {"out": out, "progress": True}
+    settings: Table = _settings(options) | {"out": out, "progress": True}
     if task := _own_task(task, source):
         found = experiments.communication(task, source, control, **for_task(settings))
     else:

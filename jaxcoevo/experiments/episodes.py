@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import jax
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike
 
 from jaxcoevo.aliases import PyTree
@@ -99,4 +100,8 @@ class EpisodeSet:
 
 @functools.cache
 def _recorder(steps: int) -> TileFunction:
-    return lambda shared, items, real: record_tile(*shared, items[0], steps, items[1])
+    def record_some(shared: PyTree, items: PyTree, real: Array) -> Trajectory:
+        (env, team, genome), (keys, starts) = shared, items
+        return record_tile(env, team, genome, keys, steps, starts)
+
+    return record_some

@@ -29,7 +29,7 @@ def play_many(episodes: EpisodeSet, seeds: ArrayLike | None = None) -> Iterator[
     """
     devices, env, count = jax.local_devices(), episodes.env, episodes.count
     genomes = max(map(len, episodes.genome.values()), default=1)
-    own = np.broadcast_to(np.int32(episodes.seed if seeds is None else seeds), genomes)
+    own = np.broadcast_to(np.asarray(episodes.seed if seeds is None else seeds, np.int32), genomes)
     at_once = _MOST_AT_ONCE // count // len(devices) * len(devices)
     if genomes < len(devices) or not at_once or not env.engine.pure:
         for index, seed in enumerate(own.tolist()):

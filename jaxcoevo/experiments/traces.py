@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import take
 from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.episodes import EpisodeSet
@@ -105,16 +106,12 @@ def _columns(
     is_last = decision == lengths[episode]
     seen, done = (episode, decision, robot), (episode, decision - is_last, robot)
 
-    def named(
-        names: Sequence[str], values: np.ndarray, mask: np.ndarray | None
-    ) -> dict[str, pa.Array]:
+    def named(names: Sequence[str], values: PyTree, mask: np.ndarray | None) -> dict[str, pa.Array]:
         return {
             name: pa.array(column, mask=mask) for name, column in zip(names, values.T, strict=True)
         }
 
-    def words(
-        indices: np.ndarray, names: Sequence[str], mask: np.ndarray | None = None
-    ) -> pa.Array:
+    def words(indices: PyTree, names: Sequence[str], mask: np.ndarray | None = None) -> pa.Array:
         return pa.array([*map(text, names)]).take(pa.array(indices, mask=mask))
 
     spec = env.action_spec

@@ -221,7 +221,11 @@ def _inputs(
 
     sent, due = transmit(channel, felt.sent, sending, chances[:, 0])
     heard, angle, _, distance = materialise(receive(channel, pose, due, chances[:, 1]))
-    message = [1.0, *cos_sin(jnp.pi * angle)[::-1], lesser(0.01 / distance**2, 1.0)]
+    message = [
+        jnp.ones_like(angle),
+        *cos_sin(jnp.pi * angle)[::-1],
+        lesser(0.01 / distance**2, 1.0),
+    ]
     fear = felt.drives[:, 0] * 0.999
     hunger = lesser(felt.drives[:, 1] * jnp.where(on_food, 0.995, 1.005), 1.0)
     odour = jnp.exp(length(pose.x - food.x, pose.y - food.y) * (-1 / _ODOUR_LENGTH))
@@ -234,7 +238,7 @@ def _inputs(
 
 
 @episodes_last
-def _settle(robot: Robot, cost: Array, old: State, new: State) -> tuple[State, Array]:
+def _settle(robot: Robot, cost: float, old: State, new: State) -> tuple[State, Array]:
     each, so_far = robot.steps_per_decision, old.outcome
     share = 1 / jnp.ceil(old.budget * (1 / each))
     on_food, sending = share * new.felt.on_food, share * (new.action[:, 2] > 0)

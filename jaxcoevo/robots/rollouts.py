@@ -145,7 +145,10 @@ def record_tile(
         jnp.arange(-(-steps // env.engine.steps_per_decision)),
     )
     pose, inputs = join(take((first.pose, first.inputs), None), sensed)
-    trajectory = Trajectory(first.scene, pose, inputs, *done, last.outcome)
+    memory, outputs, choice, action, reward, marks = done
+    trajectory = Trajectory(
+        first.scene, pose, inputs, memory, outputs, choice, action, reward, marks, last.outcome
+    )
     return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), trajectory)
 
 

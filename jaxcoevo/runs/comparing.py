@@ -82,7 +82,7 @@ def compare_with(
 def _groups(sources: Sequence[Sources]) -> dict[str, list[Source]]:
     """Folders that differ only in their seeds are merged, unless that would leave one group."""
     groups: dict[str, list[Source]] = {}
-    unlabelled = []
+    unlabelled: list[str] = []
     for source in sources:
         if isinstance(source, Mapping):
             found = {

@@ -96,8 +96,9 @@ def _loss_tile(shared: PyTree, candidates: Table, real: Array) -> Array:
     keys = jax.random.split(jax.random.key(seed), (len(commands), 2))
     draws = jax.vmap(jax.vmap(replay, (None, None, None, 0)), (None, 0, 0, 0))
     ours = take(draws(engine, commands, states[:, 0], keys), np.s_[:, :, _HORIZONS - 1])
-    theirs = jnp.moveaxis(states[:, _HORIZONS, :3], 2, 0)
-    here, there = (body_points(engine.robot, *p, _HORIZONS) for p in (vars(ours).values(), theirs))
+    x, y, yaw = jnp.moveaxis(states[:, _HORIZONS, :3], 2, 0)
+    here = body_points(engine.robot, ours.x, ours.y, ours.yaw, _HORIZONS)
+    there = body_points(engine.robot, x, y, yaw, _HORIZONS)
     return energy(here, there, _POWER)[None]
 
 

@@ -65,7 +65,8 @@ class Communication:
 
     def _compared(self) -> tuple[dict[str, pd.Series], list[Difference]]:
         """Of each seed's last genome."""
-        results, pairs = {}, []
+        results: dict[str, pd.Series] = {}
+        pairs = []
         for name, rows in self.table.groupby("run", sort=False):
             rows = rows.sort_values(["generation", "rank"], ascending=[False, True])
             by_seed = rows.drop_duplicates("seed").set_index("seed")

@@ -94,7 +94,9 @@ def communication(
     """Measure what every seed's champion signals and hears. `control` evolved with no channel."""
     given = {"champion": "all", "episodes": USUAL_LISTENED, **set_in(settings)}
     runs = _runs(source)
-    cases = [(each, {}) for each in [*runs.values(), *filter(None, [control])]]
+    cases: list[tuple[Source, Table]] = [
+        (each, {}) for each in [*runs.values(), *filter(None, [control])]
+    ]
     lineups = [lineup for lineup, _ in _plan(cases, given)]
     controls = lineups.pop() if control else None
     return measure_communication(dict(zip(runs, lineups, strict=True)), controls, out, progress)

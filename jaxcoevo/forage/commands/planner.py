@@ -81,7 +81,7 @@ class ForagePlanner(TeamPlanner[ForagePlan]):
         for plan, origin in zip(plans, origins, strict=True):
             task = plan.task
             blank = Checkpoint(blank_pair(task.controller), origin, task.controller)
-            own = {"world": task.world} if "world" in plan.custom.given else {}
+            own: Table = {"world": task.world} if "world" in plan.custom.given else {}
             with error_context("in the tests"):
                 tests.append(plan_evaluation(blank, **own | ground | given))
         where = "{world}, on {arena}".format(**tests[0].conditions)

@@ -56,7 +56,8 @@ class ForageConfig(Config):
         for table in [values, *(stages if isinstance(stages, list) else [])]:
             if isinstance(table, dict) and isinstance(table.get("arenas"), list):
                 table["arenas"] = [beside(name) for name in table["arenas"]]
-        for key in ("arena", "arenas") if isinstance(vary := values.get("vary"), dict) else ():
+        vary = values["vary"] if isinstance(values.get("vary"), dict) else {}
+        for key in ("arena", "arenas"):
             if isinstance(vary.get(key), list):
                 vary[key] = [
                     [*map(beside, v)] if isinstance(v, list) else beside(v) for v in vary[key]

@@ -24,13 +24,13 @@ GROUPS = {
     "Compass in 2D": ("compass", "kinematic"),
     "Signal in 3D": ("signal", "planar"),
     "Control in 3D": ("silent", "planar"),
-    "Signal, evolved on": ("signal_3d", "planar"),
-    "Control, evolved on": ("silent_3d", "planar"),
+    "Signal evolved in 3D": ("signal_3d", "planar"),
+    "Control evolved in 3D": ("silent_3d", "planar"),
 }
 _WORTH = {
     ("Signal in 2D", "Control in 2D"): "What is the channel worth?",
     ("Signal in 3D", "Control in 3D"): "What is it worth once the champions move into physics?",
-    ("Signal, evolved on", "Control, evolved on"): "And once they have evolved on there?",
+    ("Signal evolved in 3D", "Control evolved in 3D"): "And once they have evolved on there?",
 }
 _SHARE, _CURVE_POINTS = Scale((0, 1)), 50
 
@@ -60,10 +60,11 @@ def study_page(folders: Sequence[Path]) -> Page:
     done = (
         f"{counted(config['seeds'], 'seed')} evolved with the channel (Signal), and the same seeds "
         f"without it (Control), for {counted(config['generations'], 'generation')} in kinematic. "
-        f"{len(tests['Compass in 2D'])} had a compass as well. The champions then played in planar "
-        f"physics, and evolved on there for {config['physics_generations']:,}. A score is the "
-        f"share of the time that a robot is on the food, in {config['test_episodes']:,} fresh "
-        "episodes that all of them played."
+        f"In {len(tests['Compass in 2D'])} more runs the robots also had a compass. The champions "
+        "then played in planar physics, and evolved on there for "
+        f"{counted(config['physics_generations'], 'generation')}. A score is the share of the time "
+        f"that a robot is on the food, in {config['test_episodes']:,} fresh episodes that all of "
+        "them played."
     )
     sections = [
         comparison_section("Time on the food", scores, found, ".3f", _SHARE),

@@ -104,7 +104,7 @@ def _sliding(
     """
     wanted_x, wanted_y = rotate(along, across, frame.cos, frame.sin)
     mass_x, mass_y = (1 / (1 + weight * part**2) for part in (frame.cos, frame.sin))
-    x, y, give = wanted_x, wanted_y, 0.0
+    x, y, give = wanted_x, wanted_y, jnp.zeros_like(grip)
     for _ in range(
         _NEWTON_STEPS
     ):  # on the reciprocal of the impulse's size, which is nearly linear

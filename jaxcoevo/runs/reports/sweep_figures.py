@@ -2,14 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import Normalize
-from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
 from jaxcoevo.aliases import Table
@@ -101,7 +100,7 @@ def lines(shown: Shown) -> Figure:
     return figure
 
 
-def _line(axes: Axes, index: int, x: np.ndarray, y: pd.Series, scale: Scale) -> ErrorbarContainer:
+def _line(axes: Axes, index: int, x: np.ndarray, y: pd.Series, scale: Scale) -> Any:
     means = {place: scale.mean(seeds) for place, seeds in y.groupby(x)}
     reach = [np.abs(np.subtract(m.interval or [m.value] * 2, m.value)) for m in means.values()]
     axes.plot(x, y, ".", color=colour_of(index), alpha=0.35)
