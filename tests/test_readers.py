@@ -10,7 +10,7 @@ from helpers import arena, assert_identical, homing_pair
 from jaxcoevo import InputError, forage
 from jaxcoevo.forage.commands.plan import plan_run
 from jaxcoevo.forage.commands.settings import EvolveConfig
-from jaxcoevo.robots.starts import COLUMNS, load_starts
+from jaxcoevo.robots.starts import load_starts, start_columns
 
 FLOOR = arena()
 ARENA = {
@@ -45,7 +45,10 @@ READERS = {
     ),
     "arena.json": (json.dumps(ARENA, indent=1), forage.load_arena),
     "run.toml": (CONFIG, lambda path: json.dumps(plan_run(EvolveConfig.read(path, {})).record())),
-    "starts.csv": (",".join(COLUMNS) + "\n0.1,0.2,3,0.4,0.5,-1\n", lambda p: load_starts(p, FLOOR)),
+    "starts.csv": (
+        ",".join(start_columns()) + "\n0.1,0.2,3,0.4,0.5,-1\n",
+        lambda p: load_starts(p, FLOOR),
+    ),
 }
 
 
@@ -114,7 +117,7 @@ def test_random_starts_survive_any_spreadsheets_style(seed, tmp_path):
     poses = np.random.default_rng(seed).uniform(-0.7, 0.7, (rng.randint(1, 9), 6)).round(4)
     separator, point = rng.choice([(",", "."), (";", ","), ("\t", ","), ("\t", ".")])
     order, quote = rng.sample(range(6), 6), rng.choice(["{}", '"{}"', " {} "])
-    rows = [[rng.choice([str.upper, str.title])(name) for name in COLUMNS]]
+    rows = [[rng.choice([str.upper, str.title])(name) for name in start_columns()]]
     rows += [[f"{value:{rng.choice('fe')}}".replace(".", point) for value in row] for row in poses]
     lines = [separator.join(quote.format(row[column]) for column in order) for row in rows]
     lines.insert(rng.randrange(len(lines) + 1), separator * 5)

@@ -1,4 +1,8 @@
-"""Fit a world's constants to PyBullet's motion in the scripted manoeuvres."""
+"""Fit a world's constants to PyBullet's motion in the scripted manoeuvres.
+
+Contact is chaotic, so no constants reproduce one run. The loss is an energy score: a world does
+best by drawing its motion from PyBullet's distribution, and gains nothing from any one draw.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +18,7 @@ from jaxcoevo.forage.rules import PUBLISHED_3D
 from jaxcoevo.forage.worlds import make_world
 from jaxcoevo.forage.worlds.calibration import fitted
 from validation import manoeuvres
-from validation.fitting import body_points, energy, fit_constants
+from validation.fitting import body_points, fit_constants
 from validation.tracks import Tracks, Trajectories, replay
 
 _HORIZONS = np.array([1, 2, 4, 8, 20])  # decisions after PyBullet's state
@@ -50,6 +54,15 @@ def calibrate(
 @jax.jit
 def _loss(ours: Trajectories, theirs: Trajectories, actions: Array) -> Array:
     """`ours` has two draws for each of PyBullet's stretches, which are in order of family."""
+
+    def energy(here: Array, there: Array) -> Array:
+        def apart(a: Array, b: Array) -> Array:
+            return jnp.linalg.norm(a - b, axis=-1).mean()
+
+        return (
+            apart(here[:, 0], there) + apart(here[:, 1], there) - apart(*here.swapaxes(0, 1))
+        ) / 2
+
     # Small biases hide in the energy score, and add up over an episode. So means are compared too,
     # for each family and action, over the decisions that take that action.
     families = len(manoeuvres.FAMILIES)

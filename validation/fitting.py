@@ -1,8 +1,4 @@
-"""Search for an engine's constants.
-
-Contact is chaotic, so no constants reproduce one run. The loss is an energy score: an engine does
-best by drawing its motion from PyBullet's distribution, and gains nothing from any one draw.
-"""
+"""Search for an engine's constants."""
 
 import dataclasses
 from collections.abc import Callable
@@ -67,15 +63,6 @@ def fit_constants(
         for key, value in constants(best).items()
     }
     return values, (float(both[0]), float(both[1]))
-
-
-def energy(here: Array, there: Array, power: float = 1.0) -> Array:
-    """`here` has two draws, [stretches, 2, ..., values], for each of PyBullet's in `there`."""
-
-    def apart(a: Array, b: Array) -> Array:
-        return (jnp.linalg.norm(a - b, axis=-1) ** power).mean()
-
-    return (apart(here[:, 0], there) + apart(here[:, 1], there) - apart(*here.swapaxes(0, 1))) / 2
 
 
 def body_points(robot: Robot, x: Array, y: Array, yaw: Array, horizons: np.ndarray) -> Array:

@@ -17,7 +17,7 @@ from jaxcoevo.aliases import PyTree, Table
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.experiments.tasks import TaskMaker
 from jaxcoevo.robots.arenas import Layout, sample_poses, square_layout, surveyed
-from jaxcoevo.robots.engines.base import Engine, NoHook, Snapshot
+from jaxcoevo.robots.engines.base import MARGIN, Engine, NoHook, Snapshot
 from jaxcoevo.robots.engines.bullet import BulletEngine
 from jaxcoevo.robots.geometry import Pose
 from jaxcoevo.runs.hardware.processes import map_in_processes
@@ -25,13 +25,13 @@ from jaxcoevo.runs.hardware.tiles import map_tiles
 from jaxcoevo.runs.progress import progress_bar
 from jaxcoevo.runs.settings.grids import point_name
 from jaxcoevo.runs.storage.folder import atomic_write
-from validation.fitting import body_points, energy, fit_constants
+from validation.fitting import body_points, fit_constants
 
 _DECISIONS = 120  # of a run
 _PEN = 12  # hull radii across, so that walls and partners are often met
 _HORIZONS = np.array([1, 2, 4, 8, 20])  # decisions after PyBullet's state
 # A low power keeps a few chaotic stretches from outweighing the steady ones.
-_POWER = 0.3
+_POWER = 0.7
 _FIRST_STEP = 2.0  # a new robot's constants are only guesses
 
 
@@ -64,12 +64,17 @@ def calibrate(
     """Return the engine's constants as JSON values, and the loss before and after."""
     engine = cast(Engine, maker.make({"world": world})[0].engine)
     own = vars(engine).keys() - {"robot", "surface"} - ({"traction"} if world == "mjx" else set())
-    longest = int(_HORIZONS[-1])
+    longest, free = int(_HORIZONS[-1]), _pen(engine).floor.half_width - engine.robot.hull_radius
+    from_wall = free - abs(runs.states[:, :-longest, :2]).max(axis=(2, 3))
+    # Half of the stretches begin anywhere, and half with a robot at a wall.
+    places = [np.array(np.nonzero(from_wall < most)) for most in (np.inf, MARGIN)]
 
     def losses(candidates: list[Table], seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        run = rng.integers(len(runs.states), size=windows)[:, None]
-        span = rng.integers(_DECISIONS - longest, size=windows)[:, None] + np.arange(longest + 1)
+        run, first = np.hstack([rng.choice(each, windows // 2, axis=1) for each in places])[
+            ..., None
+        ]
+        span = first + np.arange(longest + 1)
         shared = engine, runs.commands[run, span[:, :-1]], runs.states[run, span], seed
         return map_tiles(_loss_tile, shared, stack(candidates), 1, jax.local_devices())
 
@@ -93,13 +98,15 @@ def replay(engine: Engine, commands: Array, first: Array, key: Array) -> Pose:
 def _loss_tile(shared: PyTree, candidates: Table, real: Array) -> Array:
     engine, commands, states, seed = shared
     engine = engine.replace(**jax.tree.map(lambda leaf: jnp.float32(leaf[0]), candidates))
-    keys = jax.random.split(jax.random.key(seed), (len(commands), 2))
-    draws = jax.vmap(jax.vmap(replay, (None, None, None, 0)), (None, 0, 0, 0))
-    ours = take(draws(engine, commands, states[:, 0], keys), np.s_[:, :, _HORIZONS - 1])
+    keys = jax.random.split(jax.random.key(seed), len(commands))
+    ours = jax.vmap(replay, (None, 0, 0, 0))(engine, commands, states[:, 0], keys)
+    ours = take(ours, np.s_[:, _HORIZONS - 1])
     x, y, yaw = jnp.moveaxis(states[:, _HORIZONS, :3], 2, 0)
     here = body_points(engine.robot, ours.x, ours.y, ours.yaw, _HORIZONS)
     there = body_points(engine.robot, x, y, yaw, _HORIZONS)
-    return energy(here, there, _POWER)[None]
+    # An energy score would reward noise as a hedge against the model's own errors, and a robot with
+    # such noise never comes to rest at a wall.
+    return (jnp.linalg.norm(here - there, axis=-1) ** _POWER).mean()[None]
 
 
 def _pen(engine: Engine) -> Layout:
@@ -107,13 +114,17 @@ def _pen(engine: Engine) -> Layout:
 
 
 def _record(engine: BulletEngine, robots: int, seed: int, index: int) -> Runs:
-    """Commands are held for a few decisions or for many, and half of them are nearly straight."""
+    """Commands are held for a few decisions or for many."""
     rng, commands = np.random.default_rng([seed, index]), np.zeros((_DECISIONS, 2, robots), "f4")
     for robot in range(robots):
         holds = rng.geometric(rng.choice([1, 0.4, 0.1, 0.04], _DECISIONS))
         free = np.tanh(rng.normal(0, 1.2, (_DECISIONS, 2)))
-        straight = rng.choice([1, 1, -1], (_DECISIONS, 1)) * np.tanh(rng.normal(2, 0.8, free.shape))
-        drawn = np.where(rng.random((_DECISIONS, 1)) < 0.5, straight, free)
+        # Evolved controllers mostly run one wheel at full speed, and steer with the other.
+        steered = np.column_stack(
+            [np.ones(_DECISIONS), rng.uniform(-0.4, 1.3, _DECISIONS).clip(max=1)]
+        )
+        steered = rng.choice([1, -1], (_DECISIONS, 1)) * rng.permuted(steered, axis=1)
+        drawn = np.where(rng.random((_DECISIONS, 1)) < 0.7, steered, free)
         commands[..., robot] = drawn.repeat(holds, axis=0)[:_DECISIONS]
     return Runs(commands, np.asarray(_drive(engine, commands, rng.integers(2**31))))
 

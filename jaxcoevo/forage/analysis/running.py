@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol, Unpack
 
+import jax
 import pandas as pd
 
 from jaxcoevo.errors import InputError
@@ -248,7 +249,7 @@ def _names(only: Sequence[str] | None, subjects: list[Subject]) -> list[str]:
 
 
 def _remembers(checkpoint: Checkpoint) -> bool:
-    return checkpoint.network().initial_memory().size > 1
+    return jax.eval_shape(checkpoint.network().initial_memory).size > 1
 
 
 def _with_reach(chosen: AnalysisSettings, subjects: list[Subject]) -> AnalysisSettings:

@@ -36,6 +36,7 @@ class Traction(struct.PyTreeNode):
     scrub: float  # m; the most lever that a tyre's width gives it against a turn
     scrub_rate: float  # the share of a turn that it takes away in a step
     chassis_drag: float  # scales the chassis' friction on the floor, if it has any
+    creep: float | None = None  # the share of a steady push that a rolling wheel gives way to
     slip_weight: float | None = None  # in place of `anisotropy`, for wheels that grip well
 
 
@@ -57,6 +58,7 @@ class Rubbing(struct.PyTreeNode):
     wheel: float  # scales a wheel's
     corner: float  # what a corner has even on a slippery surface, as it catches on the hull's edges
     hull: float | None = None  # scales the hull's. None leaves it out, for wheels that touch first
+    facets: float | None = None  # scales how firmly the hull's flat sides hold its heading
 
 
 def fitted_fields(values: Values) -> Table:

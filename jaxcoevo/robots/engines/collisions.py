@@ -59,6 +59,8 @@ def hit_boxes(
     # The nearest box comes last, so that nothing can push a robot into it.
     for box in boxes[::-1]:
         hull, wheel, at_corner = box_contacts(robot, frame, box)
+        if rubbing.facets is not None:
+            hull = hull._replace(lever=rubbing.facets * hull.lever)
         hulls.append(hull)
         if robot.wheels_stand_out:
             velocity, impulse = _stop(robot, velocity, wheel)

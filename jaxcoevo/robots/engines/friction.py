@@ -37,7 +37,11 @@ def grip_floor(
         for rate in (traction.damping, traction.turn_damping)
     )
     forward, left, turn = velocity.forward * kept, velocity.left * kept, velocity.turn * turn_kept
-    rolling, turning = forward + push.forward, turn + push.turn
+    held = push
+    if traction.creep is not None:
+        # PyBullet's solver starts each step afresh, and a light wheel's friction builds up slowly.
+        held = Twist(*((1 - traction.creep) * part for part in push))
+    rolling, turning = forward + held.forward, turn + held.turn
     sideways = -(left + push.left) / (footing.loads[0] + footing.loads[1] + 1e-6)
 
     def grip(side: int) -> tuple[Array, Array]:

@@ -70,6 +70,7 @@ class MjxEngine(Engine[MjxBodies]):
     # PyBullet's chassis lies on the floor, and so leaves the wheels only a share of any shift.
     roll_share: float
     pitch_share: float
+    hull_rubbing: float = 1.0  # scales the hull's friction on solids
 
     def resume(self, snapshot: Snapshot) -> MjxBodies:
         """The bodies are level."""
@@ -97,8 +98,9 @@ class MjxEngine(Engine[MjxBodies]):
         model = load_model(robot, count, frictional=friction is not None)
         if friction is not None:
             # These are PyBullet's own. A fit drives the wheel's so high that robots get flung.
+            solids, robots = self.surface.on_hull(robot)
             model = model.with_friction(
-                *self.surface.on_hull(robot), friction * robot.wheel_friction
+                self.hull_rubbing * solids, robots, friction * robot.wheel_friction
             )
         commands, seeds = jnp.stack(speeds), random_words(key, count)
 
