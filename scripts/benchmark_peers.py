@@ -106,7 +106,7 @@ def in_mjx(episodes: int) -> Callable[[int], float]:
 
 
 def _model(spheres: bool) -> Any:
-    boxes = zip(*vars(forage.load_arena().obstacles).values(), strict=True)
+    boxes = zip(*forage.load_arena().obstacles.extent, strict=True)
     xml = _SCENE.render(step=ROBOT.time_step, spheres=spheres, boxes=list(boxes))
     return mujoco.MjModel.from_xml_string(xml)
 

@@ -9,7 +9,7 @@ from jaxcoevo.arrays.trigonometry import arctan2, cos_sin, wrap
 from jaxcoevo.forage.robot import ROBOT
 from jaxcoevo.robots.engines.solids import nearest_boxes
 from jaxcoevo.robots.geometry import signed_distance
-from jaxcoevo.robots.sensors import proximity
+from jaxcoevo.robots.sensing.rays import proximity
 
 
 def test_trigonometry_has_32_bit_precision():

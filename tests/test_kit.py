@@ -19,7 +19,7 @@ from jaxcoevo.robots.engines.base import count_steps
 
 ENV = make_gather()
 SIZES = {"population": 40, "shared_brain": True}
-OPEN = robots.surveyed(robots.square_layout(1.5), 0.06)
+OPEN = robots.surveyed(robots.make_arena(1.5), 0.06)
 slow = pytest.mark.slow
 
 
@@ -113,7 +113,7 @@ def test_a_team_gives_each_robot_its_roles_brain():
 
 
 def test_sampled_poses_are_clear_of_everything():
-    layout = robots.square_layout(0.8, [robots.Rectangle(pos=(0, 0), size=(0.3, 0.3))])
+    layout = robots.make_arena(0.8, rectangles=[robots.Rectangle(pos=(0, 0), size=(0.3, 0.3))])
     pose = jax.jit(jax.vmap(lambda key: robots.sample_poses(key, layout, 8, 0.05)))(
         jax.random.split(KEY, 200)
     )
@@ -149,7 +149,7 @@ def test_a_run_resumes_exactly_reports_and_knows_its_task(run, tmp_path):
     assert environment["engine"] == "planar 2" and main(["report", str(tmp_path)]) == 0
     with pytest.raises(InputError, match="env Gather, whose code or values have changed"):
         experiments.evolve(ENV.replace(channel=robots.Channel(0.6)), tmp_path, generations=7)
-    with pytest.raises(InputError, match="partners needs two robots"):
+    with pytest.raises(InputError, match="partners needs two brains"):
         experiments.evolve(ENV, tmp_path / "other", algorithm="partners")
 
 

@@ -12,7 +12,7 @@ from jaxcoevo import forage
 from jaxcoevo.forage.robot import ROBOT, Action
 from jaxcoevo.forage.scene import sample_scene
 from jaxcoevo.forage.senses import sense
-from jaxcoevo.robots.sensors import proximity
+from jaxcoevo.robots.sensing.rays import proximity
 from validation.measures import describe
 from validation.suite import published_sets
 

@@ -77,7 +77,7 @@ def test_layouts_keep_the_published_distances():
 
 def test_kinematic_discs_slide_push_and_do_not_pass_a_narrow_gap():
     posts = [robots.Rectangle(pos=(0, side * 0.135), size=(0.02, 0.2)) for side in (1, -1)]
-    layout, speeds = robots.square_layout(1.02, posts), jnp.array([0.1, 0.1, 0.1, 0])
+    layout, speeds = robots.make_arena(1.02, rectangles=posts), jnp.array([0.1, 0.1, 0.1, 0])
     start = robots.Pose(
         *jnp.array([[-0.1, 0, 0], [0.45, 0, np.pi / 6], [-0.4, 0.4, 0], [-0.3, 0.4, 0]]).T
     )

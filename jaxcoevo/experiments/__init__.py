@@ -1,5 +1,6 @@
 """For any robot task, from the host: evolve, sweep, test, trace, replay, and the adapters."""
 
+lazy from jaxcoevo.experiments.tasks import TaskMaker
 lazy from jaxcoevo.experiments.testing import (
     communication,
     compare,
@@ -12,6 +13,7 @@ lazy from jaxcoevo.experiments.testing import (
 lazy from jaxcoevo.experiments.training import evolve, sweep
 
 __all__ = [
+    "TaskMaker",
     "communication",
     "compare",
     "evaluate",

@@ -41,9 +41,8 @@ class EpisodeSet:
 
     @property
     def lanes(self) -> int:
-        return self.tile or default_tile(
-            self.env.engine, -(-self.count // jax.local_device_count())
-        )
+        each = -(-self.count // jax.local_device_count())
+        return self.tile or default_tile(self.env.engine, each, self.env.num_agents)
 
     def play(self, progress: bool = False) -> PyTree:
         """Return their outcomes. The leaves are NumPy arrays, [count, ...]."""

@@ -7,7 +7,7 @@ from jaxcoevo.robots.engines.base import EngineTraits
 from jaxcoevo.robots.env import Env, blank_state
 from jaxcoevo.runs.hardware.memory import require_memory, size_of
 
-_FEW_EPISODES = 4096  # at once; they fit in any memory
+_FEW_ROBOTS = 8192  # at once; they fit in any memory
 _EPISODE_COPIES = 8  # a step's work, as a multiple of its state
 
 
@@ -18,7 +18,7 @@ def check_trainable(engine: EngineTraits) -> None:
 
 def check_tile(env: Env, episodes: int) -> None:
     """Refuse to play more episodes at once than the memory holds."""
-    if episodes > _FEW_EPISODES:
+    if episodes * env.num_agents > _FEW_ROBOTS:
         # A CPU's devices share one memory, and an accelerator's each have their own.
         sharing = jax.local_device_count() if jax.default_backend() == "cpu" else 1
         needed = _EPISODE_COPIES * size_of(blank_state(env)) * episodes * sharing

@@ -38,7 +38,7 @@ def play_many(episodes: EpisodeSet, seeds: ArrayLike | None = None) -> Iterator[
             ).play()
         return
     share = -(-min(genomes, at_once) // len(devices))
-    lanes = episodes.tile or default_tile(env.engine, share * count)
+    lanes = episodes.tile or default_tile(env.engine, share * count, env.num_agents)
     tile = max(1, lanes // count) if devices[0].platform != "cpu" else 1
     shared = env, episodes.team, np.int32(episodes.steps), episodes.starts_at(np.arange(count))
     for first in range(0, genomes, at_once):

@@ -13,7 +13,7 @@ from jaxcoevo.aliases import PyTree, Table, Values
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve.keys import Purpose, stream
-from jaxcoevo.evolve.loop import Algorithm
+from jaxcoevo.evolve.loop import Algorithm, Scorer
 from jaxcoevo.evolve.operators import scatter
 from jaxcoevo.experiments.custom import OBJECT_KEYS, CustomObjects, is_object, objects_of
 from jaxcoevo.experiments.limits import check_tile, check_trainable
@@ -73,6 +73,10 @@ class Plan:
         return bool(self.custom.given)
 
     @property
+    def score(self) -> Scorer:
+        return self.scorer
+
+    @property
     def blank(self) -> _Blank:
         team = self.scorer.team
         return _Blank(team.controller, 1 if self.config.shared_brain else team.brains)
@@ -87,7 +91,8 @@ class Plan:
 
     def unread(self) -> Unread:
         config, given = self.config, self.custom.given
-        sized = hasattr(self.scorer.team.controller, "hidden_size") and "controller" not in given
+        networks = getattr(self.scorer.team.controller, "networks", [self.scorer.team.controller])
+        sized = any(hasattr(each, "hidden_size") for each in networks) and "controller" not in given
         has_start = bool(self.start_genomes)
         return unread_by_algorithm(
             config, self.blank, given.get("algorithm"), has_start
@@ -103,13 +108,14 @@ class Plan:
         if name == PARTNERS and config.shared_brain:
             raise InputError("partners evolves two brains apart, so they cannot be a shared_brain")
         if name == PARTNERS and scorer.team.brains != 2:
-            raise InputError(f"partners needs two robots, and this task has {env.num_agents}")
+            raise InputError(f"partners needs two brains, and this team has {scorer.team.brains}")
         if len(config.nsga2.goals or objectives) != len(objectives):
             raise InputError(f"nsga2.goals needs one for each of {', '.join(objectives)}")
         if name in SHAPINGS and scorer.custom_fitness and env.objectives:
             raise InputError(f"NSGA-II selects on {', '.join(objectives)}, not on your fitness")
         share = -(-config.seeds * config.scored * scorer.episodes // jax.device_count())
-        check_tile(env, max(config.tile or default_tile(env.engine, share), scorer.episodes))
+        tile = config.tile or default_tile(env.engine, share, env.num_agents)
+        check_tile(env, max(tile, scorer.episodes))
         if name not in OURS:
             self.make_search()  # only evosax can say whether it accepts these settings
         return self
@@ -130,7 +136,7 @@ class Plan:
         fresh = _FRESH_SLOW_EPISODES if engine.slow else _FRESH_EPISODES
         evolution = Evolution(
             make_search=self.make_search,
-            score=PartnerScorer(scorer),
+            score=PartnerScorer(self.score),
             initial_population=functools.partial(
                 _initial_population,
                 centres,

@@ -25,7 +25,8 @@ class _Behaviour:
     spec: ObservationSpec
 
     def __call__(self, key: Array, genome: Weights) -> Array:
-        probes = jax.random.uniform(key, (_PROBES, self.spec.size), jnp.float32, *self.spec.bounds)
+        bounds = self.spec.bounds.clip(-1, 1)
+        probes = jax.random.uniform(key, (_PROBES, self.spec.size), jnp.float32, *bounds)
         # Raw outputs would reward weights for merely growing.
         squash = jax.nn.softmax if isinstance(self.team.action_spec, Discrete) else jnp.tanh
 

@@ -19,6 +19,8 @@ from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.inputs import Number, Settings, merge_changes, parse, suggest
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.env import Env
+from jaxcoevo.robots.making.checks import check_shapes
+from jaxcoevo.robots.making.tasks import Task
 from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.settings.unread import Unread
 from jaxcoevo.runs.storage.folder import is_output, read_manifest
@@ -45,6 +47,8 @@ class TaskMaker:
     @classmethod
     def of(cls, choice: TaskChoice) -> Self:
         found = _find(choice) if isinstance(choice, str) else choice
+        if isinstance(found, type):
+            raise InputError(f"task: {found.__name__} is a class; give a function that makes one")
         maker = found if isinstance(found, cls) else cls(cast(Env, found))
         return dataclasses.replace(maker, name=choice) if isinstance(choice, str) else maker
 
@@ -90,6 +94,8 @@ class TaskMaker:
         env = self.given if hasattr(self.given, "reset") else cast(Callable, self.given)(**chosen)
         if not all(hasattr(env, name) for name in ("reset", "step", "engine")):
             raise InputError(f"task: should be an Env, or make one (got {env!r:.60})")
+        if self.domain == CUSTOM_DOMAIN and not isinstance(env, Task):  # which checks itself
+            check_shapes(cast(Env, env))
         return cast(Env, env), chosen
 
 
@@ -124,7 +130,7 @@ def _find(name: str) -> TaskMaker | Env | Callable[..., Env]:
         if ":" not in name:
             return importlib.metadata.entry_points(group=ENTRY_POINTS)[name].load()
         found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         raise InputError(f"task {name}: {one_line(error)}") from None
     if not (callable(found) or hasattr(found, "reset") or isinstance(found, TaskMaker)):
         raise InputError(f"task {name}: should be an Env, or a function that makes one")

@@ -263,9 +263,9 @@ def make_lineup(maker: TaskMaker, source: Source, keywords: Values) -> Lineup:
     if chosen.mute:
         env = communicating(env).intervened(muted=True)
     with error_context(source):
-        if brains := {len(each) for each in genomes[0].values()} - {1, env.num_agents}:
-            raise InputError(f"has {min(brains)} brains, and this task has {env.num_agents} robots")
         team = make_team(env, controllers_for(env).restore(values, controller, genomes[0]))
+        if brains := {len(each) for each in genomes[0].values()} - {1, team.brains}:
+            raise InputError(f"has {min(brains)} brains, and this task needs {team.brains}")
     starts = starts_for(env, chosen.starts) if chosen.starts else None
     usual = USUAL_SLOW_EPISODES if env.engine.slow else USUAL_EPISODES
     count, steps = (

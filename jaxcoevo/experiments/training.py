@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Literal, Self, Unpack
 
 import jax
 from pydantic import Field
@@ -11,10 +11,12 @@ from pydantic import Field
 from jaxcoevo.aliases import Table, Values
 from jaxcoevo.domains import CUSTOM_DOMAIN
 from jaxcoevo.errors import InputError
+from jaxcoevo.evolve import Scorer
 from jaxcoevo.experiments.custom import is_object, separate_objects
 from jaxcoevo.experiments.genomes import Loaded, read_genomes, weights_in, weights_text
 from jaxcoevo.experiments.lineups import Member
 from jaxcoevo.experiments.plan import Plan, TeamPlanner
+from jaxcoevo.experiments.selection import TeamScorer
 from jaxcoevo.experiments.settings import TeamKeys, TeamSettings
 from jaxcoevo.experiments.tasks import TASK_NAME, TaskChoice, TaskMaker
 from jaxcoevo.inputs import (
@@ -29,7 +31,7 @@ from jaxcoevo.inputs import (
 )
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.catalogue import controllers_for
-from jaxcoevo.robots.controllers import Weights
+from jaxcoevo.robots.controllers import ByRole, Weights
 from jaxcoevo.robots.scoring import PopulationScorer
 from jaxcoevo.robots.teams import make_team
 from jaxcoevo.runs.champions import file_values
@@ -37,6 +39,7 @@ from jaxcoevo.runs.hardware import hosts
 from jaxcoevo.runs.picking import Which
 from jaxcoevo.runs.planning import SweepKeys, evolve_in
 from jaxcoevo.runs.progress import Callback, Watch
+from jaxcoevo.runs.settings.evolution import PARTNERS, SHAPINGS
 from jaxcoevo.runs.settings.unread import Unread
 from jaxcoevo.runs.storage.folder import read_manifest
 lazy from jaxcoevo.runs.driver import Run
@@ -46,6 +49,8 @@ lazy from jaxcoevo.runs.sweeps import Sweep, sweep_in
 
 class EnvConfig(TeamSettings):
     episodes: Annotated[Count, Field(le=10_000)] = 6  # for each member in each generation
+    teammates: Literal["own", "drawn"] = "own"  # a genome is a whole team, or one robot of a team
+    selection: Literal["team", "individual"] = "team"  # whose reward is a genome's fitness
     task: Table = {}  # noqa: RUF012 (pydantic copies defaults)
     checkpoint: Annotated[Path | None, Field(alias="from")] = None
 
@@ -57,6 +62,8 @@ class EnvConfig(TeamSettings):
 
 class EnvKeys(TeamKeys, total=False):
     episodes: int | None
+    teammates: str | None
+    selection: str | None
     task: Values | None  # the keywords of the function that makes the `Env`
     checkpoint: str | Path | None  # the config file's key `from`
 
@@ -116,6 +123,35 @@ class TaskPlan(Plan):
             {k: v.repeat(brains // len(v), axis=0) for k, v in s.genome.items()}
             for s in self.starts
         ]
+
+    @property
+    def score(self) -> Scorer:
+        kind = self.config.teammates == "drawn", self.config.selection == "individual"
+        return TeamScorer(self.scorer, *kind) if any(kind) else self.scorer
+
+    def check(self) -> Self:
+        config, scorer, name = self.config, self.scorer, self.config.algorithm.name
+        count = scorer.env.num_agents
+        if config.teammates == "drawn":
+            if not config.shared_brain or isinstance(scorer.team.controller, ByRole):
+                raise InputError(
+                    "drawn teammates are alike: they need one controller and shared_brain"
+                )
+            if config.population % count:
+                raise InputError(
+                    f"population should be a multiple of {count}, to be dealt into teams "
+                    f"(got {config.population})"
+                )
+        if config.selection == "individual":
+            if scorer.custom_fitness or (name in SHAPINGS and scorer.env.objectives):
+                raise InputError("individual selection reads each robot's own reward, and no other")
+            has_roles = any(scorer.team.roles) and not config.shared_brain
+            if name != PARTNERS and (has_roles or isinstance(scorer.team.controller, ByRole)):
+                raise InputError(
+                    "one genome holds all of this team's roles, so they cannot be selected apart; "
+                    "set shared_brain, or for two roles use the algorithm partners"
+                )
+        return super().check()
 
     @property
     def may_change(self) -> Collection[str]:
@@ -181,12 +217,17 @@ def plan_task(maker: TaskMaker, values: Values, starts: Sequence[Loaded] = ()) -
         values = merge_changes(inherited | {"shared_brain": is_shared}, values)
         if values["shared_brain"] and not is_shared:
             raise InputError("shared_brain needs one brain to start from, and this has several")
+    if values.get("teammates") == "drawn":
+        values.setdefault("shared_brain", True)
     env, task = maker.make(values.get("task", {}))
     controllers = controllers_for(env)
     values, custom = separate_objects({**maker.defaults, **values, "task": task}, controllers)
     if maker.domain == CUSTOM_DOMAIN:
         custom = custom.plus("env", env, type(env).__qualname__)
     config, custom = parse(EnvConfig, values), custom.with_fitness_checked(env)
+    if config.selection == "individual" and config.algorithm.name == PARTNERS:
+        # Rivals' champions are each side's best, and not the pair that earns the most together.
+        config = config.model_copy(update={"champion_rounds": values.get("champion_rounds", 0)})
     network = controllers.make(
         custom.given.get("controller", config.controller), config.hidden_size
     )

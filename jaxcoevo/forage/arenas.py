@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, cast
+from typing import cast
 
 import jax
 import numpy as np
 from jax import Array
-from pydantic import Field
 
 from jaxcoevo.aliases import Table, Values
 from jaxcoevo.errors import InputError
@@ -24,7 +23,6 @@ from jaxcoevo.forage.scene import (
 from jaxcoevo.forage.worlds import traits
 from jaxcoevo.inputs import (
     Number,
-    Settings,
     digest_of,
     error_context,
     parse,
@@ -32,7 +30,14 @@ from jaxcoevo.inputs import (
     suggest,
 )
 from jaxcoevo.paths import as_path
-from jaxcoevo.robots.arenas import MAX_OBSTACLES, Rectangle, box, square_layout
+from jaxcoevo.robots.arenas import (
+    Rectangle,
+    Solids,
+    beyond_walls,
+    box,
+    check_within_walls,
+    obstacle_name,
+)
 from jaxcoevo.robots.geometry import Box
 
 _CUSTOM = "own"  # the key under which a file names an `Arena` that it cannot hold
@@ -40,13 +45,10 @@ _PASSES_OURS = 0.04  # m; a robot of this radius reaches the food in every built
 _START_INSET = 0.075  # from the walls' centres
 
 
-class ArenaFile(Settings):
-    """The authors' arena format."""
+class ArenaFile(Solids):
+    """The authors' arena format, which may also have turned and round obstacles."""
 
-    rectangles: Annotated[list[Rectangle], Field(max_length=MAX_OBSTACLES)]
     food_pos: tuple[Number, Number]
-    name: str = ""
-    world_size: Annotated[Number, Field(ge=0.3, le=100)] = 1.5  # between the walls' centres
 
 
 def _plan(food: tuple[float, float], *boxes: tuple[float, float, float, float]) -> ArenaFile:
@@ -82,11 +84,9 @@ def _start_area(region: Box, *heading_and_food_range: float) -> StartArea:
 
 
 def _square_arena(plan: ArenaFile) -> Arena:
-    layout, reach = (
-        square_layout(plan.world_size, plan.rectangles),
-        plan.world_size / 2 - _START_INSET,
-    )
-    area = _start_area(box(0, 0, reach, reach), 0, np.pi, 0.15, np.inf)
+    layout = plan.layout()
+    inset = np.broadcast_to(plan.world_size, 2) / 2 - _START_INSET
+    area = _start_area(box(0, 0, *inset), 0, np.pi, 0.15, np.inf)
     return Arena(
         floor=layout.floor,
         obstacles=layout.obstacles,
@@ -238,15 +238,12 @@ def _load_plan(choice: ArenaChoice) -> ArenaFile:
 
 
 def _check_layout(arena: Arena) -> None:
-    food, boxes, half = arena.food_region, arena.obstacles, arena.floor.half_width
-    walls = f"outside the walls at ±{half:.3g} m (are the units metres?)"
+    food, boxes = arena.food_region, arena.obstacles
     if not arena.floor.contains(food.x, food.y):
-        raise InputError(f"food_pos lies {walls}")
-    outside = (abs(boxes.x) - boxes.half_width > half) | (abs(boxes.y) - boxes.half_height > half)
-    if outside.any():
-        raise InputError(f"rectangles.{outside.argmax()} lies {walls}")
+        raise InputError(f"food_pos lies {beyond_walls(arena.floor)}")
+    check_within_walls(arena)
     if (covering := boxes.contains(food.x, food.y) & (food.half_width == 0)).any():
-        raise InputError(f"food_pos lies inside rectangles.{covering.argmax()}")
+        raise InputError(f"food_pos lies inside {obstacle_name(boxes, covering)}")
 
 
 def _check_room(arena: Arena, rules: ArenaRules) -> None:
@@ -254,7 +251,7 @@ def _check_room(arena: Arena, rules: ArenaRules) -> None:
     points = start_lattice(arena, arena.start_areas[0])
     least = LEAST_START_SHARE * START_SAMPLES**2
     # No start can crowd out more points than the square around it holds.
-    spacing = 2 * float(arena.start_areas[0].region.half_width) / (START_SAMPLES - 1)
+    spacing = 2 * float(min(arena.start_areas[0].region.extent[2:])) / (START_SAMPLES - 1)
     if len(points) - (2 * rules.start_separation / spacing + 1) ** 2 >= least:
         return
     left_for_b = [(abs(points - start) >= rules.start_separation).sum() for start in points]

@@ -36,6 +36,7 @@ class ForageEnv(struct.PyTreeNode):
 
     task: Task
     arena: Arena
+    own_rewards: bool = struct.field(pytree_node=False, default=False)  # `step` gives the shares
 
     @property
     def engine(self) -> Traits:
@@ -61,8 +62,8 @@ class ForageEnv(struct.PyTreeNode):
         return self.task.reset(key, self.arena, steps, start)
 
     def step(self, state: Episode, action: Array) -> tuple[Episode, Array]:
-        episode, earned = self.task.advance(state, action)
-        return episode, jnp.stack([earned.total] * ROBOTS)
+        episode, earned, shares = self.task.advance(state, action)
+        return episode, shares if self.own_rewards else jnp.stack([earned.total] * ROBOTS)
 
 
 def make_env(task: Task, arena: Arena) -> ForageEnv:

@@ -12,7 +12,7 @@ from jaxcoevo.aliases import PyTree, Values
 from jaxcoevo.arrays import select
 from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.forage.controllers import CONTROLLERS, GRUController, Pair, PairTeam
-from jaxcoevo.forage.fitness import Fitness, Move, reward
+from jaxcoevo.forage.fitness import Fitness, Move, reward, shares
 from jaxcoevo.forage.instincts import apply_instincts
 from jaxcoevo.forage.robot import ACTION_SPEC, INPUTS, ROBOTS, Action, partner
 from jaxcoevo.forage.rule_sets import RuleChoice, make_rules
@@ -201,8 +201,8 @@ class Task(struct.PyTreeNode):
         """Play one decision. An episode that is done stays as it is."""
         return self.advance(episode, choice)[0]
 
-    def advance(self, episode: Episode, choice: Array) -> tuple[Episode, Fitness]:
-        """`step`, and what that decision earned."""
+    def advance(self, episode: Episode, choice: Array) -> tuple[Episode, Fitness, Array]:
+        """`step`, what that decision earned, and each robot's share of its total."""
         setting, scene = episode.setting, episode.setting.scene
         key_chance, key_world, key_rays = (
             jax.random.fold_in(setting.key, 3 * episode.decisions + use) for use in range(3)
@@ -229,8 +229,8 @@ class Task(struct.PyTreeNode):
         # The key is left out: it does not change, and only plain arrays can join an episode axis.
         before = episode.replace(setting=setting.replace(key=None))
         moved = before.replace(bodies=bodies, pose=pose, inputs=inputs, action=action)
-        after, earned = _settle(self.rules, before, moved, motion, choice)
-        return after.replace(setting=setting), earned
+        after, *earned = _settle(self.rules, before, moved, motion, choice)
+        return after.replace(setting=setting), *earned
 
     def _look(
         self, key: Array, setting: Setting, bodies: PyTree, action: Array, chance: Array
@@ -264,7 +264,7 @@ def _reorder[T](swapped: Array, values: T) -> T:
 @episodes_last
 def _settle(
     rules: Rules, old: Episode, new: Episode, motion: Motion, choice: Array
-) -> tuple[Episode, Fitness]:
+) -> tuple[Episode, Fitness, Array]:
     """Record the move from `old` to `new`: arrival, stall, fitness and the end."""
     setting, outcome = old.setting, old.outcome
     motion = materialise(select(setting.swapped, partner(motion), motion))
@@ -312,7 +312,8 @@ def _settle(
         outcome=after,
         done=done,
     )
-    return select(old.done, (old, jax.tree.map(jnp.zeros_like, earned)), (new, earned))
+    gains = earned, shares(rules.fitness, setting.scene, move)
+    return select(old.done, (old, *jax.tree.map(jnp.zeros_like, gains)), (new, *gains))
 
 
 def _tally(events: Array, arrived: Array, signalled: Array) -> Array:

@@ -44,6 +44,22 @@ class Move(struct.PyTreeNode):
 
 def reward(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
     """Return what one decision earns."""
+    *each, terminal = _unweighted(rules, scene, move)
+    return _weighted(rules, *(part[0] + part[1] for part in each), terminal)
+
+
+def shares(rules: FitnessRules, scene: Scene, move: Move) -> Array:
+    """Each robot's part of that, [2]. They halve the prize at the end."""
+    *each, terminal = _unweighted(rules, scene, move)
+    return _weighted(rules, *each, terminal / 2).total
+
+
+def _weighted(rules: FitnessRules, *parts: Array) -> Fitness:
+    weights = (getattr(rules, f"{name}_weight") for name in COMPONENTS)
+    return Fitness(*map(jnp.multiply, weights, parts, strict=True))
+
+
+def _unweighted(rules: FitnessRules, scene: Scene, move: Move) -> tuple[Array, ...]:
     arrived = move.credited >= 0
     progress = scene.food_distance(move.before) - scene.food_distance(move.after)
     searching = rules.progress * progress + rules.reversing * (move.action == Action.REVERSE)
@@ -52,12 +68,7 @@ def reward(rules: FitnessRules, scene: Scene, move: Move) -> Fitness:
     stall = jnp.where(move.stalled & ~arrived, rules.stalled, 0.0)
     social = _social(rules, move, progress) - rules.signal_cost * move.chose_signal
     terminal = jnp.where(move.last, _terminal(rules, move.credited), 0.0)
-    return Fitness(
-        rules.navigation_weight * (navigation[0] + navigation[1]),
-        rules.stall_weight * (stall[0] + stall[1]),
-        rules.social_weight * (social[0] + social[1]),
-        rules.terminal_weight * terminal,
-    )
+    return navigation, stall, social, terminal
 
 
 def closing(before: Pose, after: Pose) -> Array:

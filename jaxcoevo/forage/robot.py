@@ -33,6 +33,7 @@ ROBOT = Robot(
     time_step=1 / 240,
     steps_per_decision=15,
     urdf=str(Path(__file__).with_name("robot.urdf")),
+    calibration=str(Path(__file__).parent / "worlds/calibration.json"),
 )
 ROBOTS = 2
 

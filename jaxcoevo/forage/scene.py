@@ -54,7 +54,7 @@ class Scene(Layout):
     food_radius: Array
 
     @property
-    def zones(self) -> list[Disc]:
+    def goals(self) -> list[Disc]:
         return [self.food]
 
     @property

@@ -6,9 +6,9 @@ from jax import Array
 from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.forage.rules import SenseRules
 from jaxcoevo.forage.scene import Scene
-from jaxcoevo.robots.channel import Channel, receive
 from jaxcoevo.robots.geometry import Pose
-from jaxcoevo.robots.sensors import bearing
+from jaxcoevo.robots.sensing.bearings import bearing
+from jaxcoevo.robots.sensing.channel import Channel, receive
 
 
 @episodes_last
@@ -40,6 +40,6 @@ def hear(
 ) -> Array:
     """Each robot's last input, [2]. If `forced`, its partner is heard whatever it does."""
     channel = Channel(rules.signal_length, rules.muted, rules.shuffled, forced)
-    heard, angle, strength, _ = receive(channel, pose, signalling, chance)
+    heard, angle, strength, *_ = receive(channel, pose, signalling, chance)
     cue = jnp.where(rules.hear_angle, angle, 1.0) * jnp.where(rules.hear_strength, strength, 1.0)
     return jnp.where(heard, cue, 0.0)

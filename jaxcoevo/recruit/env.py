@@ -16,11 +16,11 @@ from jaxcoevo.arrays.noise import normals, uniforms
 from jaxcoevo.arrays.trigonometry import cos_sin
 from jaxcoevo.recruit.robot import EPUCK, GROUND_SENSORS, ground, infrared
 from jaxcoevo.robots.arenas import MAX_DRAWS, Disc, Layout, uniform
-from jaxcoevo.robots.channel import Channel, receive, transmit
 from jaxcoevo.robots.engines.base import Engine, NoHook, Sides, random_words
 from jaxcoevo.robots.geometry import Pose, length, lesser, rotate
 from jaxcoevo.robots.robot import Robot
-from jaxcoevo.robots.sensors import bearing
+from jaxcoevo.robots.sensing.bearings import bearing
+from jaxcoevo.robots.sensing.channel import Channel, receive, transmit
 from jaxcoevo.robots.specs import Continuous, ObservationSpec, Sense
 from jaxcoevo.robots.starts import Start
 
@@ -51,7 +51,7 @@ class Scene(Layout):
     food: Disc
 
     @property
-    def zones(self) -> list[Disc]:
+    def goals(self) -> list[Disc]:
         return [self.food]
 
 
@@ -220,7 +220,7 @@ def _inputs(
     on_food = is_dark[:, 1] & (is_dark[:, 0] | is_dark[:, 2])  # two of three, on a convex patch
 
     sent, due = transmit(channel, felt.sent, sending, chances[:, 0])
-    heard, angle, _, distance = materialise(receive(channel, pose, due, chances[:, 1]))
+    heard, angle, _, distance = materialise(receive(channel, pose, due, chances[:, 1])[:4])
     message = [
         jnp.ones_like(angle),
         *cos_sin(jnp.pi * angle)[::-1],

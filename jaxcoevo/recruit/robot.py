@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxcoevo.robots.engines.base import Surface
 from jaxcoevo.robots.geometry import greater, lesser
 from jaxcoevo.robots.robot import Ray, Robot
-from jaxcoevo.robots.sensors import interpolate
+from jaxcoevo.robots.sensing.rays import interpolate
 
 _SENSORS = (  # millimetres ahead and to the left, and degrees
     (30, -10, -17.2),
@@ -53,8 +52,6 @@ EPUCK = Robot(
     urdf=str(Path(__file__).with_name("epuck.urdf")),
     solver_iterations=150,
 )
-WALLS = Surface(friction=0.5, restitution=0.0)
-CALIBRATION = Path(__file__).with_name("calibration.json")
 
 # An infrared sensor's raw value against distance, and its noise as a share of that.
 _MILLIMETRES = (0, 5, 10, 15, 20, 30, 40, 50, 60, 70)

@@ -6,12 +6,13 @@ from pydantic import Field
 
 from jaxcoevo.aliases import Values
 from jaxcoevo.experiments.tasks import TaskMaker
-from jaxcoevo.inputs import Count, NonNegative, Number, Positive, Probability, read_json
+from jaxcoevo.inputs import Count, NonNegative, Number, Positive, Probability
 from jaxcoevo.recruit.env import VERSION, Recruit
-from jaxcoevo.recruit.robot import CALIBRATION, EPUCK, WALLS
-from jaxcoevo.robots.arenas import WALL_THICKNESS, square_layout, surveyed
-from jaxcoevo.robots.channel import Channel
+from jaxcoevo.recruit.robot import EPUCK
+from jaxcoevo.robots.arenas import WALL_THICKNESS, surveyed
 from jaxcoevo.robots.engines.catalogue import make_engine
+from jaxcoevo.robots.making.arenas import make_arena
+from jaxcoevo.robots.sensing.channel import Channel
 from jaxcoevo.runs.settings.unread import Unread, unread_if
 
 # The side between the walls' inner faces, in metres, and an episode's decisions.
@@ -31,9 +32,9 @@ def make_env(
     signal_cost: NonNegative = 0.0,
 ) -> Recruit:
     """The defaults are the published ones. Lengths are in metres, and the delay in decisions."""
-    engine = make_engine(world, EPUCK, WALLS, read_json(CALIBRATION))
+    engine = make_engine(world, EPUCK)
     side, decisions = ARENAS[arena]
-    layout = surveyed(square_layout(side + WALL_THICKNESS), EPUCK.reach)
+    layout = surveyed(make_arena(side + WALL_THICKNESS), EPUCK.reach)
     channel = Channel(
         muted=muted,
         shuffled=shuffled,

@@ -1,34 +1,84 @@
 """Floors with walls and obstacles, and random places on them. Lengths are in metres."""
 
+import functools
+import math
+import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from typing import Annotated, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpy.typing as npt
+import pydantic
 from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
+from pydantic import Field
 
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import stack
+from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Number, Positive, Settings
-from jaxcoevo.robots.geometry import Box, Pose, length
+from jaxcoevo.robots.geometry import Box, Pose, Shape
 
 WALL_THICKNESS = 0.02
 WALL_HEIGHT = 0.08
 MAX_OBSTACLES = 500
 MAX_DRAWS = 1000
 
+FLOOR_COLOUR = 1.0, 1.0, 1.0
+
 _FAR_AWAY = 1e4  # where padding obstacles stand
+
+Side = Annotated[Number, Field(ge=0.3, le=100)]
+
+
+def _in_radians(yaw: float) -> float:
+    if abs(yaw) > 2 * math.pi + 1e-3:
+        raise ValueError(f"a yaw of {yaw:g} is more than a turn (are the units radians?)")
+    return yaw
+
+
+Yaw = Annotated[Number, pydantic.AfterValidator(_in_radians)]
 
 
 class Rectangle(Settings):
-    """An obstacle as a file gives it: its centre and its full size."""
+    """An obstacle as a file gives it: its centre, its full size, and its turn in radians."""
 
     pos: tuple[Number, Number]
     size: tuple[Positive, Positive]
+    yaw: Annotated[Yaw, Field(exclude_if=operator.not_)] = 0.0
+
+
+class Circle(Settings):
+    """A round obstacle."""
+
+    pos: tuple[Number, Number]
+    radius: Positive
+
+
+class Solids(Settings):
+    """The walls and obstacles of an arena's file."""
+
+    rectangles: Annotated[list[Rectangle], Field(max_length=MAX_OBSTACLES)] = []  # noqa: RUF012
+    circles: Annotated[list[Circle], Field(max_length=MAX_OBSTACLES, exclude_if=operator.not_)] = []  # noqa: RUF012
+    name: str = ""
+    world_size: Side | tuple[Side, Side] = 1.5  # between the walls' centres
+
+    def layout(self) -> Layout:
+        width, height = (np.broadcast_to(self.world_size, 2) - WALL_THICKNESS) / 2
+        return Layout(box(0, 0, width, height), boxes_of([*self.rectangles, *self.circles]))
+
+    @pydantic.field_validator("world_size", mode="wrap")
+    @classmethod
+    def _one_fault(cls, given: object, parse: Callable[[object], object]) -> object:
+        try:
+            return parse(given)
+        except pydantic.ValidationError:
+            raise ValueError(
+                f"world_size should be from 0.3 to 100 metres, or two such (got {given!r:.40})"
+            ) from None
 
 
 class Disc(NamedTuple):
@@ -40,11 +90,27 @@ class Disc(NamedTuple):
         return (x - self.x) ** 2 + (y - self.y) ** 2 < self.radius**2
 
 
+class Patch(NamedTuple):
+    """A coloured zone on the floor, or a lamp. Robots pass through both."""
+
+    shape: Box
+    colour: Array  # [3]: red, green and blue, from 0 to 1
+
+    def contains(self, x: Array, y: Array) -> Array:
+        return self.shape.contains(x, y)
+
+    def at(self, x: Array, y: Array) -> Patch:
+        """The same, with its centre elsewhere."""
+        return Patch(self.shape.replace(x=x, y=y), self.colour)
+
+
 class Layout(struct.PyTreeNode):
-    """The solids of an arena. A task adds its own fields in a subclass."""
+    """What is in an arena. A task may add its own fields in a subclass."""
 
     floor: Box  # inside the walls
     obstacles: Box  # [obstacles]
+    zones: tuple[Patch, ...] = struct.field(default=(), kw_only=True)  # the last lies on top
+    lamps: tuple[Patch, ...] = struct.field(default=(), kw_only=True)
     # No three solids lie this near to any one point. Only `surveyed` sets it.
     sparse_within: float = struct.field(pytree_node=False, default=0.0, kw_only=True)
     # No two solids leave a gap that a robot of this reach could span. Only `surveyed` sets it.
@@ -61,9 +127,14 @@ class Layout(struct.PyTreeNode):
         return 0.0
 
     @property
-    def zones(self) -> list[Disc]:
-        """The marked places on the floor, which replays draw."""
+    def goals(self) -> list[Disc]:
+        """Places of a task's own, which replays draw."""
         return []
+
+    @property
+    def solids(self) -> Layout:
+        """Only the walls and the obstacles."""
+        return Layout(self.floor, self.obstacles, **self.survey)
 
 
 def box(
@@ -75,11 +146,50 @@ def box(
     )
 
 
-def square_layout(size: float, rectangles: Sequence[Rectangle] = ()) -> Layout:
-    """A floor whose walls' centres are `size` apart."""
-    inside = (size - WALL_THICKNESS) / 2
-    x, y, width, height = np.reshape([(*r.pos, *r.size) for r in rectangles], (-1, 4)).T
-    return Layout(box(0, 0, inside, inside), box(x, y, width / 2, height / 2))
+def boxes_of(shapes: Sequence[Rectangle | Circle]) -> Box:
+    rows = [
+        (*s.pos, s.radius, s.radius, 0, s.radius)
+        if isinstance(s, Circle)
+        else (*s.pos, s.size[0] / 2, s.size[1] / 2, s.yaw, 0)
+        for s in shapes
+    ]
+    x, y, half_width, half_height, yaw, radius = np.reshape(rows, (-1, 6)).T
+    boxes = box(x, y, half_width, half_height)
+    if yaw.any():
+        boxes = boxes.replace(cos=np.float32(np.cos(yaw)), sin=np.float32(np.sin(yaw)))
+    return boxes.replace(radius=np.float32(radius)) if radius.any() else boxes
+
+
+def bounds_of(boxes: Box) -> tuple[np.ndarray, np.ndarray]:
+    """How far each reaches from its centre, along x and along y."""
+    cos, sin = (1, 0) if boxes.cos is None else np.abs([boxes.cos, boxes.sin])
+    wide, deep = np.asarray(boxes.half_width), np.asarray(boxes.half_height)
+    return cos * wide + sin * deep, sin * wide + cos * deep
+
+
+def check_within_walls(layout: Layout) -> None:
+    floor, boxes, (wide, deep) = layout.floor, layout.obstacles, bounds_of(layout.obstacles)
+    outside = abs(boxes.x - floor.x) - wide > floor.half_width
+    outside |= abs(boxes.y - floor.y) - deep > floor.half_height
+    if outside.any():
+        raise InputError(f"{obstacle_name(boxes, outside)} lies {beyond_walls(floor)}")
+
+
+def beyond_walls(floor: Box) -> str:
+    sides = dict.fromkeys(f"±{half:.3g}" for half in (floor.half_width, floor.half_height))
+    return f"outside the walls at {' and '.join(sides)} m (are the units metres?)"
+
+
+def obstacle_name(boxes: Box, chosen: Array) -> str:
+    """Where the first of the `chosen` stands in its file."""
+    index, rectangles = chosen.argmax(), sum(not shape.is_round for shape in boxes.listed())
+    return f"rectangles.{index}" if index < rectangles else f"circles.{index - rectangles}"
+
+
+def wall_shapes(floor: Box) -> list[Shape]:
+    (x, y, wide, deep), thin = map(float, floor.extent), WALL_THICKNESS / 2
+    walls = [Shape(x + side * (wide + thin), y, thin, deep + thin) for side in (1, -1)]
+    return walls + [Shape(x, y + side * (deep + thin), wide + thin, thin) for side in (1, -1)]
 
 
 def surveyed[T: Layout](layout: T, reach: float) -> T:
@@ -94,10 +204,12 @@ def surveyed[T: Layout](layout: T, reach: float) -> T:
     floor, boxes, slack = jax.tree.map(np.asarray, parts)
     # Rectangles that overlap in pairs share a point, so it is enough to look for three such.
     meet = np.ones((len(boxes.x) + 4,) * 2, bool)
-    overlap = meet.copy()
+    overlap, (wide, deep) = meet.copy(), bounds_of(boxes)
+    if not boxes.is_plain:  # then only their bounds are known to overlap
+        overlap[:-4] = overlap[:, :-4] = False
     axes = (
-        (floor.x, floor.half_width, boxes.x, boxes.half_width, (-1, 1, 0, 0)),
-        (floor.y, floor.half_height, boxes.y, boxes.half_height, (0, 0, -1, 1)),
+        (floor.x, floor.half_width, boxes.x, wide, (-1, 1, 0, 0)),
+        (floor.y, floor.half_height, boxes.y, deep, (0, 0, -1, 1)),
     )
     for middle, half, centres, halves, sides in axes:
         centres = np.append(centres, middle + np.multiply(sides, half + _FAR_AWAY / 4))
@@ -124,10 +236,9 @@ def stack_layouts[T: Layout](layouts: Sequence[T], reach: float) -> T:
     marks = {name: min(own[name] for own in each) for name in each[0]}
 
     def pad(layout: T) -> T:
-        missing = (0, most - len(layout.obstacles.x))
-        boxes = jax.tree.map(lambda leaf: np.pad(leaf, missing), layout.obstacles)
-        far = np.pad(layout.obstacles.x, missing, constant_values=_FAR_AWAY)
-        return layout.replace(obstacles=boxes.replace(x=far), **marks)
+        boxes = functools.reduce(Box.like, [each.obstacles for each in layouts], layout.obstacles)
+        far = box(*np.outer([_FAR_AWAY, 0, 0, 0], np.ones(most - len(boxes.x)))).like(boxes)
+        return layout.replace(obstacles=jax.tree.map(np.append, boxes, far), **marks)
 
     return stack(map(pad, layouts))
 
@@ -155,19 +266,26 @@ def sample_point(
     return x, y, found
 
 
-def sample_poses(key: Array, layout: Layout, robots: int, radius: float) -> Pose:
-    """Place robots of this `radius` clear of the solids and of each other, with any headings.
+def sample_poses(key: Array, layout: Layout, robots: int, radius: ArrayLike) -> Pose:
+    """Place robots clear of the solids and of each other, with any headings.
 
-    One that finds no room gets NaN, so that its episode is counted as not finite.
+    `radius` is one for all, or [robots]. A robot that finds no room gets NaN, so that its episode
+    is counted as not finite.
     """
+    radii = jnp.broadcast_to(jnp.float32(radius), (robots,))
 
     def place(taken: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], None]:
-        def allowed(x: Array, y: Array) -> Array:
-            near = (length(x - taken[0], y - taken[1]) < 2 * radius).any()
-            blocked = (layout.obstacles.squared_distance(x, y) < radius**2).any()
-            return layout.floor.contains(x, y, -radius) & ~near & ~blocked
+        own = radii[index]
 
-        x, y, found = sample_point(jax.random.fold_in(key_places, index), layout.floor, allowed)
+        def allowed(x: Array, y: Array) -> Array:
+            near = ((x - taken[0]) ** 2 + (y - taken[1]) ** 2 < (own + radii) ** 2).any()
+            return ~near & ~(layout.obstacles.squared_distance(x, y) < own**2).any()
+
+        floor = layout.floor
+        inner = floor.replace(
+            half_width=floor.half_width - own, half_height=floor.half_height - own
+        )
+        x, y, found = sample_point(jax.random.fold_in(key_places, index), inner, allowed)
         return (
             taken[0].at[index].set(jnp.where(found, x, jnp.nan)),
             taken[1].at[index].set(y),
@@ -175,5 +293,5 @@ def sample_poses(key: Array, layout: Layout, robots: int, radius: float) -> Pose
 
     key_places, key_headings = jax.random.split(key)
     nowhere = jnp.full(robots, jnp.nan, jnp.float32)
-    (x, y), _ = jax.lax.scan(place, (nowhere, nowhere), jnp.arange(robots))
+    (x, y), _ = jax.lax.scan(place, (nowhere, nowhere), jnp.argsort(-radii))  # the widest first
     return Pose(x, y, jnp.pi * uniform(key_headings, (robots,)))

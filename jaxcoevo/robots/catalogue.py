@@ -9,14 +9,24 @@ from jax import Array
 from jaxcoevo.aliases import PyTree, Table, Values
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import suggest
-from jaxcoevo.robots.controllers import GRU, HIDDEN_SIZE, MLP, Controller, Network, Weights
+from jaxcoevo.robots.controllers import (
+    GRU,
+    HIDDEN_SIZE,
+    MLP,
+    ByRole,
+    Controller,
+    Network,
+    Perceptron,
+    Weights,
+)
 from jaxcoevo.robots.env import Env
 from jaxcoevo.robots.flax_adapter import FlaxAdapter, FlaxModule, adapt
 from jaxcoevo.runs.settings.probes import are_alike, probe, summed
 
 CUSTOM = "own"  # stands, in a file, for the name of a user's controller
 
-type ControllerChoice = str | Network | FlaxModule
+# Several, as a tuple or as names with commas between, are one for each role.
+type ControllerChoice = str | Network | FlaxModule | tuple[ControllerChoice, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,20 +40,26 @@ class ControllerSet:
 
     def make(self, choice: ControllerChoice = "gru", hidden_size: int = HIDDEN_SIZE) -> Network:
         """Return a controller, from a name or a Flax module."""
+        if isinstance(choice, str) and "," in choice:
+            choice = (*map(str.strip, choice.split(",")),)
+        if isinstance(choice, tuple):
+            return ByRole((*(self.make(each, hidden_size) for each in choice),))
         if isinstance(choice, str):
             if choice not in self.named:
                 raise InputError(f"unknown controller {choice!r}; {suggest(choice, self.named)}")
             return self.named[choice](hidden_size)
-        if isinstance(choice, Controller | FlaxAdapter):
+        if isinstance(choice, Controller | FlaxAdapter | ByRole):
             return choice
         return adapt(choice, self.inputs, self.outputs)
 
     def describe(self, controller: Network) -> Table:
         """The settings that stand for a controller in a file."""
-        size = getattr(controller, "hidden_size", HIDDEN_SIZE)
-        for name, make in self.named.items():
-            if make(size) == controller:
-                return {"controller": name, "hidden_size": size}
+        parts = controller.networks if isinstance(controller, ByRole) else (controller,)
+        size = max(getattr(each, "hidden_size", 0) for each in parts) or HIDDEN_SIZE
+        ours = {name: make(size) for name, make in self.named.items()}
+        names = [name for each in parts for name, network in ours.items() if network == each]
+        if len(names) == len(parts):
+            return {"controller": ",".join(names), "hidden_size": size}
         return {"controller": CUSTOM, "own": {"controller": self.signature(controller)}}
 
     def signature(self, controller: Network) -> str:
@@ -80,10 +96,11 @@ class ControllerSet:
 
 
 def controllers_for(env: Env) -> ControllerSet:
-    """A GRU and an MLP of a task's sizes."""
+    """A GRU, an MLP and a perceptron of a task's sizes."""
     inputs, outputs = env.observation_spec.size, env.action_spec.outputs
     named: dict[str, Callable[[int], Controller]] = {
         "gru": lambda size: GRU(size, inputs, outputs),
         "mlp": lambda size: MLP(size, inputs, outputs),
+        "perceptron": lambda size: Perceptron(inputs, outputs),
     }
     return ControllerSet(inputs, outputs, named)

@@ -1,5 +1,6 @@
 """Networks of any size that drive one robot."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from jaxcoevo.aliases import PyTree, Values
 from jaxcoevo.arrays.lanes import materialise
 
 HIDDEN_SIZE = 16
+ROLE = "role"
 
 _SMALL_MATRIX = 64  # rows
 
@@ -126,3 +128,57 @@ class MLP(Controller):
     def __call__(self, memory: Array, inputs: Array, *extras: PyTree) -> tuple[Array, Array]:
         w1, b1, w2, b2 = self.weights()
         return memory, dot(nn.relu(dot(inputs, w1) + b1), w2) + b2
+
+
+class Perceptron(Controller):
+    """The inputs wired straight to the outputs, as in much of evolutionary robotics."""
+
+    inputs: int
+    outputs: int
+
+    @property
+    def shapes(self) -> Shapes:
+        return {"w": (self.inputs, self.outputs), "b": (self.outputs,)}
+
+    @nn.compact
+    def __call__(self, memory: Array, inputs: Array, *extras: PyTree) -> tuple[Array, Array]:
+        weights, bias = self.weights()
+        return memory, dot(inputs, weights) + bias
+
+
+@dataclasses.dataclass(frozen=True)
+class ByRole:
+    """Another network for each role, as one. Its one brain holds the weights of them all.
+
+    Each robot computes all of them, and keeps the one that `ROLE` among its weights names.
+    """
+
+    networks: tuple[Network, ...]
+
+    @property
+    def shapes(self) -> Shapes:
+        return {
+            f"{role}:{name}": shape
+            for role, network in enumerate(self.networks)
+            for name, shape in network.shapes.items()
+        }
+
+    def initial_memory(self) -> Array:
+        return jnp.concatenate([network.initial_memory() for network in self.networks])
+
+    def init(self, key: Array, *example: PyTree) -> Values:
+        keys = jax.random.split(key, len(self.shapes))
+        drawn = map(jax.random.normal, keys, self.shapes.values(), strict=True)
+        return {"params": {name: 0.5 * each for name, each in zip(self.shapes, drawn, strict=True)}}
+
+    def apply(self, variables: Values, memory: Array, *given: PyTree) -> tuple[Array, Array]:
+        """With no role named, the outputs are summed, which shows what all of them do."""
+        weights, memories, outputs = variables["params"], [], jnp.float32(0)
+        for role, network in enumerate(self.networks):
+            own = {name: weights[f"{role}:{name}"] for name in network.shapes}
+            kept, memory = jnp.split(memory, [len(network.initial_memory())])
+            after, found = network.apply({"params": own}, kept, *given)
+            is_own = weights.get(ROLE, role) == role
+            memories.append(jnp.where(is_own, after, kept))
+            outputs += jnp.where(is_own, found, 0)
+        return jnp.concatenate(memories), outputs

@@ -103,7 +103,10 @@ class Env[S: State = Any](Protocol):
 
 
 class Communicating(Env, Protocol):
-    """What the measures of communication need besides. Some of its senses are `heard`."""
+    """What the measures of communication need besides. Some of its senses are `heard`.
+
+    One whose signals differ also has `says`, which numbers them from 1, and silence as 0.
+    """
 
     @property
     def situations(self) -> tuple[str, ...]:
@@ -122,6 +125,11 @@ def agent_names(env: Env) -> list[str]:
     return [chr(ord("A") + index) if count <= 26 else str(index) for index in range(count)]
 
 
+def roles_of(env: Env) -> tuple[int, ...]:
+    """Each robot's role, from 0. Unless the task has `roles`, each has its own."""
+    return tuple(getattr(env, "roles", range(env.num_agents)))
+
+
 def blank_state(env: Env) -> State:
     """The shapes and types of one episode's state."""
     return jax.eval_shape(env.reset, jax.random.key(0), 1)
@@ -129,5 +137,5 @@ def blank_state(env: Env) -> State:
 
 def communicating(env: Env) -> Communicating:
     if not (hasattr(env, "intervened") and env.observation_spec.heard.any()):
-        raise InputError("this task shows no channel: it needs what robots.Communicating lists")
+        raise InputError("this task shows no channel: none of its senses is `heard`")
     return cast(Communicating, env)

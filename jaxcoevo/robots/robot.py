@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import jax
 
+from jaxcoevo.errors import InputError
+
 GRAVITY = 9.81
+MAX_ROBOTS = 256
+
+_DENSITIES = 10, 23_000  # kg/m³: of a light foam, and of the densest metal
+_FILE = {"names_a_file": True}  # so no fingerprint depends on where that is
 
 
 class Ray(NamedTuple):
@@ -52,11 +58,44 @@ class Robot:
     # about the centre and above other robots. The first faces forward, and the next are leftward.
     ray_mounts: tuple[Ray, ...] = ()
     ray_tilt: float = 0.0  # upwards, of mounted rays
+    ground_mounts: tuple[tuple[float, float], ...] = ((0.0, 0.0),)  # ahead and to the left
 
     time_step: float  # of the physics, which is calibrated at this one
     steps_per_decision: int  # at most 31
-    urdf: str  # the path of its model for `pybullet`, whose first two links are the wheels
     solver_iterations: int = 50  # in `pybullet`
+    # Its own model for `pybullet`, whose first two links are the wheels. Else one is made for it.
+    urdf: str | None = dataclasses.field(default=None, metadata=_FILE)
+    # Its own constants for `planar` and `mjx`. Else it has those fitted to the e-puck.
+    calibration: str | None = dataclasses.field(default=None, metadata=_FILE)
+
+    def __post_init__(self) -> None:
+        volume = math.pi * self.hull_radius**2 * 2 * self.rest_height
+        least, most = (density * volume for density in _DENSITIES)
+        if not least <= self.mass <= most:
+            raise InputError(
+                f"a robot of this size has a mass of {least:.2g} to {most:.2g} kg, "
+                f"not {self.mass:g} (are the units kilograms?)"
+            )
+        for kind, mounts in (("ray", self.ray_mounts), ("ground sensor", self.ground_mounts)):
+            for index, (ahead, left, *_) in enumerate(mounts):
+                if not (out := math.hypot(ahead, left)) <= self.hull_radius + 1e-6:
+                    raise InputError(
+                        f"{kind} {index} lies {out:.3g} m from the centre, outside a robot of "
+                        f"radius {self.hull_radius:g} m"
+                    )
+
+    @property
+    def members(self) -> tuple[Robot, ...]:
+        """Each robot of a mixed team, or the one that all are."""
+        return (self,)
+
+    def each(self, count: int) -> tuple[Robot, ...]:
+        """The description of each of `count` robots."""
+        return self.members * (count // len(self.members))
+
+    @property
+    def widest(self) -> float:
+        return max(member.hull_radius for member in self.members)
 
     @property
     def mounts(self) -> tuple[Ray, ...]:

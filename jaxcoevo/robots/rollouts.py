@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
@@ -23,6 +24,7 @@ from jaxcoevo.robots.teams import Team
 from jaxcoevo.runs.hardware.tiles import map_tiles
 
 _ACCELERATOR_TILE_FACTOR = 1024
+_MOST_HALVINGS = 3
 _REFILL_INTERVAL = 16  # decisions; a refill costs about one
 
 # Memory, [members, robots, episodes, hidden], and the states of all the episodes, on a last axis.
@@ -60,9 +62,10 @@ class Trajectory(struct.PyTreeNode):
     outcome: PyTree  # and of `Outcome`
 
 
-def default_tile(engine: EngineTraits, episodes: int) -> int:
+def default_tile(engine: EngineTraits, episodes: int, robots: int = 2) -> int:
     """How many of `episodes` to play at once: a CPU's cacheful, or an accelerator's fill."""
-    tile = engine.cpu_tile
+    # It halves whenever the team doubles, down to what still fills a CPU's vector registers.
+    tile = max(engine.cpu_tile >> min(_MOST_HALVINGS, max(0, robots.bit_length() - 2)), 1)
     if jax.default_backend() == "cpu":
         return tile
     return min(tile * _ACCELERATOR_TILE_FACTOR, -(-episodes // tile) * tile)
@@ -100,7 +103,7 @@ def rollout(
     """
     budgets = jnp.broadcast_to(jnp.asarray(steps, jnp.int32), (len(keys),))
     each = -(-len(keys) // len(devices or [None]))
-    match = _Match(env, team, genome, lanes=tile or default_tile(env.engine, each))
+    match = _Match(env, team, genome, lanes=tile or default_tile(env.engine, each, env.num_agents))
     return map_tiles(_play_queue, match, (keys, budgets, starts), each, devices)
 
 
@@ -204,8 +207,12 @@ def _think(
     # The engine sees one long episode axis, last; a network sees its own episodes as a matrix.
     members, robots, each, _ = memory.shape
     inputs = inputs.reshape(robots, -1, members, each).transpose(2, 0, 3, 1)
-    think = jax.vmap(jax.vmap(jax.vmap(team.think, (None, 0, 0))))
-    memory, outputs, choice = think(brains, memory, inputs)
+    think = jax.vmap(team.think, (None, 0, 0))
+    if any(team.roles):
+        memory, outputs, choice = jax.vmap(jax.vmap(think))(brains, memory, inputs)
+    else:  # clones, which read one copy of their weights
+        think = jax.vmap(jax.vmap(think, (None, 0, 0)))
+        memory, outputs, choice = think(take(brains, np.s_[:, 0]), memory, inputs)
     return memory, outputs, jax.tree.map(_lanes_last, choice)
 
 

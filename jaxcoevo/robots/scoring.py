@@ -19,6 +19,8 @@ from jaxcoevo.robots.rollouts import default_tile, play_tile
 from jaxcoevo.robots.teams import Team
 from jaxcoevo.runs.hardware.hosts import map_tiles_over_hosts
 
+RETURNS = "robots' returns"  # [seeds, members, robots]
+
 
 @dataclasses.dataclass(frozen=True)
 class Summed:
@@ -50,6 +52,7 @@ class PopulationScorer(struct.PyTreeNode, kw_only=True):
     tile: int | None = struct.field(pytree_node=False, default=None)  # episodes at once
     devices: tuple[jax.Device, ...] | None = struct.field(pytree_node=False, default=None)
     custom_fitness: FitnessFunction | None = struct.field(pytree_node=False, default=None)
+    by_robot: bool = struct.field(pytree_node=False, default=False)  # adds the metric `RETURNS`
 
     def begin(self, key: Array, index: Array, steps: Array, trial: Trial) -> State:
         """Begin a member's episode number `index`."""
@@ -66,7 +69,8 @@ class PopulationScorer(struct.PyTreeNode, kw_only=True):
     def members_per_tile(self, seeds: int, population: int) -> int:
         """Split a population evenly over the fewest tiles, or fit whole populations into one."""
         share = -(-seeds * population * self.episodes // len(self.devices or [None]))
-        most = max(1, (self.tile or default_tile(self.env.engine, share)) // self.episodes)
+        tile = self.tile or default_tile(self.env.engine, share, self.env.num_agents)
+        most = max(1, tile // self.episodes)
         if most >= population:
             # Filling a CPU's tile with other seeds would make a seed's rounding depend on them.
             on_cpu = jax.default_backend() == "cpu"
@@ -121,6 +125,8 @@ def _score_tile(
     outcome = ended.outcome
     logged = outcome.metrics | {"episode_steps": outcome.steps}
     metrics = {name: values.mean(axis=1, dtype=jnp.float32) for name, values in logged.items()}
+    if scorer.by_robot:
+        metrics[RETURNS] = outcome.returns.mean(axis=1)
     if custom:
         if final:
             earned += jax.vmap(jax.vmap(final))(ended).astype(jnp.float32)

@@ -7,8 +7,10 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.aliases import PyTree
-from jaxcoevo.robots.controllers import Network, Weights
-from jaxcoevo.robots.env import Env
+from jaxcoevo.errors import InputError
+from jaxcoevo.report import counted
+from jaxcoevo.robots.controllers import ROLE, ByRole, Network, Weights
+from jaxcoevo.robots.env import Env, roles_of
 from jaxcoevo.robots.specs import ActionSpec
 
 
@@ -22,7 +24,7 @@ class Team(struct.PyTreeNode):
 
     @property
     def brains(self) -> int:
-        return max(self.roles) + 1
+        return 1 if isinstance(self.controller, ByRole) else max(self.roles) + 1
 
     def assign(self, genome: Weights) -> Weights:
         """Each robot's weights, [robots, ...]. A genome of one brain gives it to all of them."""
@@ -31,7 +33,8 @@ class Team(struct.PyTreeNode):
             roles = np.array(self.roles) * (len(leaf) > 1)
             return leaf if np.array_equal(roles, range(len(leaf))) else leaf[roles]
 
-        return jax.tree.map(each, genome)
+        roles = {ROLE: jnp.int32(self.roles)} if isinstance(self.controller, ByRole) else {}
+        return jax.tree.map(each, genome) | roles
 
     def initial_memory(self) -> Array:
         """Every controller's state at the start of an episode, [robots, hidden]."""
@@ -54,9 +57,12 @@ class Team(struct.PyTreeNode):
 
 
 def make_team(env: Env, controller: Network, shared_brain: bool = False) -> Team:
-    """A brain for each of a task's robots, or one for all."""
-    roles = tuple(0 if shared_brain else robot for robot in range(env.num_agents))
-    return Team(controller, env.action_spec, roles)
+    """A brain for each of a task's roles, or one for all."""
+    roles = roles_of(env)
+    if isinstance(controller, ByRole) and len(controller.networks) != max(roles) + 1:
+        given, needed = len(controller.networks), counted(max(roles) + 1, "role")
+        raise InputError(f"controller: names {given}, and this task has {needed}")
+    return Team(controller, env.action_spec, (0,) * len(roles) if shared_brain else roles)
 
 
 def blank_genome(controller: Network, brains: int) -> Weights:

@@ -96,13 +96,13 @@ class Gather(struct.PyTreeNode):
     def _sense(self, key: Array, bodies: object, action: Array) -> tuple[robots.Pose, Array]:
         pose, proximity = self.engine.look(self.layout, bodies)
         chance = jax.random.uniform(jax.random.fold_in(key, 1), (self.num_agents,))
-        heard, bearing, strength, _ = robots.receive(self.channel, pose, action[:, 2] > 0, chance)
+        heard, bearing, strength, *_ = robots.receive(self.channel, pose, action[:, 2] > 0, chance)
         return pose, jnp.column_stack([proximity, heard * bearing, heard * strength])
 
 
 def make_gather(world: str = "planar", robots_in_all: int = 3) -> Gather:
     engine = forage.make_task(world).world  # it borrows the paper's robot, which is calibrated
-    layout = robots.surveyed(robots.square_layout(1.0), engine.robot.reach)
+    layout = robots.surveyed(robots.make_arena(1.0), engine.robot.reach)
     return Gather(engine, layout, robots.Channel(decay_length=0.5), robots_in_all)
 
 

@@ -16,10 +16,11 @@ from jax import Array
 from jaxcoevo.aliases import PyTree, Table
 from jaxcoevo.arrays import stack, take
 from jaxcoevo.experiments.tasks import TaskMaker
-from jaxcoevo.robots.arenas import Layout, sample_poses, square_layout, surveyed
+from jaxcoevo.robots.arenas import Layout, sample_poses, surveyed
 from jaxcoevo.robots.engines.base import MARGIN, Engine, NoHook, Snapshot
 from jaxcoevo.robots.engines.bullet import BulletEngine
 from jaxcoevo.robots.geometry import Pose
+from jaxcoevo.robots.making.arenas import make_arena
 from jaxcoevo.runs.hardware.processes import map_in_processes
 from jaxcoevo.runs.hardware.tiles import map_tiles
 from jaxcoevo.runs.progress import progress_bar
@@ -110,7 +111,7 @@ def _loss_tile(shared: PyTree, candidates: Table, real: Array) -> Array:
 
 
 def _pen(engine: Engine) -> Layout:
-    return surveyed(square_layout(_PEN * engine.robot.hull_radius), engine.robot.reach)
+    return surveyed(make_arena(max(0.3, _PEN * engine.robot.hull_radius)), engine.robot.reach)
 
 
 def _record(engine: BulletEngine, robots: int, seed: int, index: int) -> Runs:

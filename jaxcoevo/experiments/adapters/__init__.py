@@ -1,5 +1,6 @@
 """Any task for reinforcement learning. Each module needs the package that it is named after."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -21,12 +22,23 @@ class Game:
     def __init__(self, env: Env, steps: int | None, reward_scale: float) -> None:
         check_trainable(env.engine)
         parse(_Sizes, {"steps": steps, "reward_scale": reward_scale})
-        self.env, self._budget, self._scale = env, steps or env.episode_steps, reward_scale
+        self.env, self.budget, self._scale = env, steps or env.episode_steps, reward_scale
         self.agents = [f"robot_{name.lower()}" for name in agent_names(env)]
         self.bounds = env.observation_spec.bounds.min(), env.observation_spec.bounds.max()
 
     def reset(self, key: Array) -> State:
-        return self.env.reset(key, self._budget)
+        # Callers pass both kinds of key, and states that are selected between need one kind.
+        return self.env.reset(jax.random.wrap_key_data(jax.random.key_data(key)), self.budget)
+
+    def observe(self, state: State) -> Array:
+        """Each robot's inputs, [robots, inputs]."""
+        return jnp.nan_to_num(state.inputs).clip(*self.bounds)
+
+    def whole(self, state: State) -> Array:
+        """For a centralised critic: each robot's x, y, heading's cosine and sine, and inputs."""
+        x, y, yaw = state.pose.x, state.pose.y, state.pose.yaw
+        poses = jnp.nan_to_num(jnp.column_stack([x, y, jnp.cos(yaw), jnp.sin(yaw)]))
+        return jnp.hstack([poses, self.observe(state)]).ravel()
 
     def step(self, state: State, actions: Array) -> tuple[State, Array, Array]:
         """Return the next state, the rewards, and whether the budget alone ended the episode."""

@@ -37,12 +37,13 @@ class PettingZooAdapter(ParallelEnv):
             else spaces.Box(-1, 1, (size,), np.float32)
             for agent in agents
         }
+        self.state_space = spaces.Box(-np.inf, np.inf, (len(agents) * (4 + shape[0]),), np.float32)
         # Unseeded copies, as in a vector of environments, must not all play the same episodes.
         self._seed, self._played = int(np.random.default_rng().integers(2**31)), 0
 
     @functools.cached_property
-    def _compiled(self) -> tuple[Callable[..., PyTree], Callable[..., PyTree]]:
-        return jax.jit(self._game.reset), jax.jit(self._game.step)
+    def _compiled(self) -> tuple[Callable[..., PyTree], ...]:
+        return jax.jit(self._game.reset), jax.jit(self._game.step), jax.jit(self._game.whole)
 
     def __getstate__(self) -> Table:
         """Vector wrappers copy an environment, and each copy compiles for itself."""
@@ -74,6 +75,15 @@ class PettingZooAdapter(ParallelEnv):
         (terminations, truncations), (observations, infos) = ends, self._observe()
         self.agents = [] if done else self.agents
         return observations, self._game.by_agent(rewards.tolist()), terminations, truncations, infos
+
+    def state(self) -> np.ndarray:
+        """Each robot's x, y, heading's cosine and sine, and inputs, in one vector."""
+        if not self._played:
+            raise InputError("there is no episode yet; call reset()")
+        return np.array(self._compiled[2](self.episode))
+
+    def render(self) -> None:
+        """It draws nothing; `replay` does."""
 
     def _checked(self, actions: Values) -> np.ndarray:
         chosen, size = [actions.get(agent) for agent in self.agents], len(self._spec.names)

@@ -44,8 +44,9 @@ def measure_genome(episodes: EpisodeSet, score: Callable[[PyTree], np.ndarray]) 
     row["influence"] = _share(played.influence.sum(), played.messages.sum())
 
     live = np.broadcast_to(np.asarray(played.live)[..., None], played.sent.shape)
-    sent, situations = np.asarray(played.sent) & live, np.asarray(played.situations)
-    bits, null = information(sent, situations, live, np.random.default_rng(episodes.seed))
+    said, situations = np.asarray(played.sent) * live, np.asarray(played.situations)
+    sent = said > 0
+    bits, null = information(said, situations, live, np.random.default_rng(episodes.seed))
     row |= {
         "bits": bits,
         "null_bits": null.mean(),
@@ -61,6 +62,7 @@ def measure_genome(episodes: EpisodeSet, score: Callable[[PyTree], np.ndarray]) 
     listens &= p_value(row["loss"], row["loss_error"], len(lost) - 1) / 2 < _LEVEL
     if tells and listens:
         is_call = row[f"emits_{names[0]}"] > row[f"emits_not_{names[0]}"]
+        is_call |= len(np.unique(said[sent])) > 1  # then what it says may tell, and not how often
         return row | {"verdict": "calls" if is_call else "inverted code"}
     return row | {"verdict": "ignored" if tells else "beacon" if listens else "silent"}
 
@@ -76,15 +78,16 @@ def information(
     count, _, robots = sent.shape
     orders = np.array([np.arange(count), *(rng.permutation(count) for _ in range(_PERMUTATIONS))])
     kinds, bits = situations @ (1 << np.arange(situations.shape[-1])), np.zeros(len(orders))
+    signals = np.unique(sent)
     for robot in range(robots):
         own, kind, counts = live[..., robot], kinds[..., robot], []
-        for bit, each in itertools.product((False, True), np.unique(kind)):
-            # How often episode i has this bit while episode j is in this situation.
+        for bit, each in itertools.product(signals, np.unique(kind)):
+            # How often episode i has this signal while episode j is in this situation.
             together = (
                 np.float32(own & (sent[..., robot] == bit)) @ np.float32(own & (kind == each)).T
             )
             counts.append(together[np.arange(count), orders].sum(axis=1, dtype=float))
-        joint = np.reshape(counts, (2, -1, len(orders)))
+        joint = np.reshape(counts, (len(signals), -1, len(orders)))
         joint /= np.maximum(joint.sum(axis=(0, 1)), 1)
         apart = joint.sum(axis=0, keepdims=True) * joint.sum(axis=1, keepdims=True)
         bits += special.rel_entr(joint, apart).sum(axis=(0, 1)) / np.log(2) / robots

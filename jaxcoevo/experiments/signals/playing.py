@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxcoevo.aliases import PyTree
+from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.episodes import EpisodeSet
 from jaxcoevo.robots.controllers import Weights
 from jaxcoevo.robots.env import Communicating, Env, communicating
@@ -25,7 +26,7 @@ class Played(NamedTuple):
 
     outcome: PyTree  # [episodes]
     live: Array  # [episodes, decisions]: whether the episode had not ended
-    sent: Array
+    sent: Array  # which signal, or 0 for none
     chosen: Array  # whether the network itself chose to send
     situations: Array  # [..., situations], as the robot decided
     heard: Array  # [episodes, all decisions, robots, inputs from the channel]
@@ -36,6 +37,8 @@ class Played(NamedTuple):
 def play_conditions(episodes: EpisodeSet) -> tuple[Played, dict[str, PyTree]]:
     """Return the episodes as they are, and their outcomes under each intervention."""
     env, devices = communicating(episodes.env), jax.local_devices()
+    if not env.situations:
+        raise InputError("this task marks no situation that a signal could tell of")
     index, each = np.arange(episodes.count), env.engine.steps_per_decision
     tile = min(episodes.lanes, -(-episodes.count // len(devices)))
     shape = len(index), -(-episodes.steps // each), env.num_agents, env.observation_spec.heard.sum()
@@ -77,7 +80,8 @@ def _player(steps: int) -> TileFunction:
         began = np.arange(1, played.action.shape[1]) * env.engine.steps_per_decision
         live = began < played.outcome.steps[:, None]
         situations = jnp.stack([played.marks[name][:, :-1] for name in env.situations], axis=-1)
-        sent, chosen = (env.sends(each[:, 1:]) for each in (played.action, played.choice))
+        sent = jnp.uint8(getattr(env, "says", env.sends)(played.action[:, 1:]))
+        chosen = env.sends(played.choice[:, 1:])
 
         memory, inputs = played.memory[:, :-1:_PROBED], played.inputs[:, 1:-1:_PROBED]
         act = jax.vmap(jax.vmap(jax.vmap(team.act), (None, 0, 0)), (None, 0, 0))

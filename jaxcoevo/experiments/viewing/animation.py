@@ -11,14 +11,20 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
-from jaxcoevo.experiments.viewing.drawing import MARK_COLOURS, draw_layout, robot_colour
+from jaxcoevo.experiments.viewing.drawing import (
+    MARK_COLOURS,
+    draw_layout,
+    robot_colour,
+    role_legend,
+)
 from jaxcoevo.report.animation import FRAME_RATE, frames_to, write_animation
-from jaxcoevo.robots.env import Env, agent_names
+from jaxcoevo.robots.env import Env, roles_of
 from jaxcoevo.robots.rollouts import Trajectory
 from jaxcoevo.runs.progress import progress_bar
 
 _MOST_FRAMES = 600  # a longer episode is shown faster
 _NAMED_ROBOTS = 4  # in the legend
+_SHORT_TRAIL = 30  # decisions, for more robots than that
 
 
 def animate(
@@ -71,12 +77,9 @@ def marks_of(trajectory: Trajectory, index: int) -> np.ndarray:
 
 def _robot(axes: Axes, env: Env, trajectory: Trajectory, index: int) -> Callable[[int], None]:
     """Add one robot's artists, and return a function that moves them to a decision's end."""
-    colour, robot, spec, pose = (
-        robot_colour(index),
-        env.robot,
-        env.observation_spec,
-        trajectory.pose,
-    )
+    colour, robot = robot_colour(roles_of(env)[index]), env.robot.each(env.num_agents)[index]
+    spec, pose = env.observation_spec, trajectory.pose
+    trail_length = len(pose.x) if env.num_agents <= _NAMED_ROBOTS else _SHORT_TRAIL
     places, marks = (
         np.stack([pose.x[:, index], pose.y[:, index]], axis=1),
         marks_of(trajectory, index),
@@ -89,13 +92,13 @@ def _robot(axes: Axes, env: Env, trajectory: Trajectory, index: int) -> Callable
     axes.add_collection(rays, autolim=False)
     axes.add_patch(halo)
     axes.add_patch(body)
-    ahead, left, angle = np.transpose(robot.mounts)
+    ahead, left, angle = np.reshape(robot.mounts, (-1, 3)).T
 
     def move(decision: int) -> None:
         place = places[decision]
         heading = np.exp(1j * pose.yaw[decision, index])
-        if "proximity" in spec:
-            proximity = trajectory.inputs[decision, index, spec["proximity"]]
+        if _shows_rays(env):
+            proximity = trajectory.inputs[decision, index, spec["proximity"]][: robot.rays]
             starts = complex(*place) + heading * (ahead + 1j * left)
             ends = starts + heading * np.exp(1j * angle) * robot.ray_range * (1 - proximity)
             segments = np.stack([starts, ends], axis=1)
@@ -103,7 +106,7 @@ def _robot(axes: Axes, env: Env, trajectory: Trajectory, index: int) -> Callable
                 segments=np.stack([segments.real, segments.imag], axis=2),
                 alpha=np.where(proximity > 0, 0.9, 0.25),
             )
-        trail.set_data(places[: decision + 1].T)
+        trail.set_data(places[max(0, decision - trail_length) : decision + 1].T)
         nose.set_data(
             np.transpose(
                 [place, place + robot.hull_radius * np.array([heading.real, heading.imag])]
@@ -116,17 +119,20 @@ def _robot(axes: Axes, env: Env, trajectory: Trajectory, index: int) -> Callable
     return move
 
 
+def _shows_rays(env: Env) -> bool:
+    senses = {sense.name: sense.size for sense in env.observation_spec.senses}
+    return senses.get("proximity") == env.robot.rays and env.num_agents <= _NAMED_ROBOTS
+
+
 def _legend(env: Env, marks: list[str]) -> list[Line2D]:
     dot = functools.partial(Line2D, [], [], marker="o", linestyle="", markersize=8)
-    names = agent_names(env) if env.num_agents <= _NAMED_ROBOTS else []
     styles = (
         functools.partial(dot, color=MARK_COLOURS[0]),
         functools.partial(dot, color=MARK_COLOURS[1], mfc="white", mew=2),
     )
     return [
-        *(dot(color=robot_colour(index), label=name) for index, name in enumerate(names)),
-        *[Line2D([], [], color="#57606a", linewidth=0.7, label="Rays")]
-        * ("proximity" in env.observation_spec),
+        *(dot(color=colour, label=name) for name, colour in role_legend(env, _NAMED_ROBOTS)),
+        *[Line2D([], [], color="#57606a", linewidth=0.7, label="Rays")] * _shows_rays(env),
         *(
             style(label=name.replace("_", " ").capitalize())
             for style, name in zip(styles, marks, strict=False)

@@ -2,6 +2,7 @@
 
 import importlib.resources
 from collections.abc import Sequence
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -15,14 +16,17 @@ from jaxcoevo.experiments.viewing.drawing import (
     WALL_COLOUR,
     ZONE_COLOUR,
     robot_colour,
+    role_legend,
 )
 from jaxcoevo.report import SIGNATURE
-from jaxcoevo.robots.arenas import WALL_HEIGHT, WALL_THICKNESS, Layout
-from jaxcoevo.robots.env import Env, agent_names
+from jaxcoevo.robots.arenas import WALL_HEIGHT, WALL_THICKNESS, Layout, wall_shapes
+from jaxcoevo.robots.env import Env, roles_of
+from jaxcoevo.robots.geometry import Shape
 from jaxcoevo.robots.robot import Robot
 from jaxcoevo.robots.rollouts import Trajectory
 
 _NAMED_ROBOTS = 6  # in the legend
+_PAINT = 0.001  # m thick
 
 type _Numbers = Sequence[ArrayLike]
 
@@ -33,14 +37,14 @@ def viewer_page(env: Env, trajectory: Trajectory, speed: float) -> str:
     shown = slice(-(-int(trajectory.outcome.steps) // each) + 1)
     robots = [
         {
-            "shapes": _robot(env.robot, robot_colour(index)),
+            "shapes": _robot(robot, robot_colour(roles_of(env)[index])),
             "marks": marks_of(trajectory, index)[:, shown].astype(int).tolist(),
             **{
                 name: _rounded(values[shown, index])
                 for name, values in vars(trajectory.pose).items()
             },
         }
-        for index in range(env.num_agents)
+        for index, robot in enumerate(env.robot.each(env.num_agents))
     ]
     episode = {
         "centre": _rounded([floor.x, floor.y]),
@@ -51,8 +55,7 @@ def viewer_page(env: Env, trajectory: Trajectory, speed: float) -> str:
         "stepsPerDecision": each,
         "decisionsPerSecond": speed / env.robot.decision_time,
     }
-    names = agent_names(env)[:_NAMED_ROBOTS]
-    legend = [(f"Robot {name}", robot_colour(index)) for index, name in enumerate(names)]
+    legend = role_legend(env, _NAMED_ROBOTS)
     legend += zip((name.replace("_", " ") for name in trajectory.marks), MARK_COLOURS, strict=False)
     source = importlib.resources.files(__package__).joinpath("viewer.html.jinja").read_text("utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
@@ -62,21 +65,23 @@ def viewer_page(env: Env, trajectory: Trajectory, speed: float) -> str:
 
 
 def _arena(scene: Layout) -> list[Table]:
-    x, y, wide, deep = map(float, vars(scene.floor).values())
-    thin, tall = WALL_THICKNESS / 2, WALL_HEIGHT / 2
-    boxes: list[_Numbers] = [
-        (x + side * (wide + thin), y, thin, deep + 2 * thin) for side in (1, -1)
-    ]
-    boxes += [(x, y + side * (deep + thin), wide, thin) for side in (1, -1)]
-    boxes += zip(*vars(scene.obstacles).values(), strict=True)
-    return [
-        _shape("box", "#f4f4f4", (x, y, -thin), (wide, deep, thin)),
-        *(
-            _shape("disc", ZONE_COLOUR, (x, y, 0), (size, size, 0.001))
-            for x, y, size in scene.zones
-        ),
-        *(_shape("box", WALL_COLOUR, (x, y, tall), (w, h, tall)) for x, y, w, h in boxes),
-    ]
+    def prisms(shapes: list[Shape], colour: Any, top: float, bottom: float = 0) -> list[Table]:
+        middle, half = (top + bottom) / 2, (top - bottom) / 2
+        return [
+            _shape("disc" if is_round else "box", colour, (x, y, middle), (wide, deep, half))
+            | {"yaw": yaw}
+            for x, y, wide, deep, yaw, is_round in shapes
+        ]
+
+    goals = [Shape(x, y, size, size, 0, True) for x, y, size in np.reshape(scene.goals, (-1, 3))]
+    shapes = prisms(scene.floor.listed(), "#f4f4f4", 0, -WALL_THICKNESS)
+    shapes += prisms(goals, ZONE_COLOUR, _PAINT)
+    for index, (zone, colour) in enumerate(scene.zones):  # the later lie on top
+        shapes += prisms(zone.listed(), colour.tolist(), _PAINT * (1 + index / len(scene.zones)))
+    for lamp, colour in scene.lamps:
+        shapes += prisms(lamp.listed(), colour.tolist(), WALL_HEIGHT + 0.01, WALL_HEIGHT)
+    solids = wall_shapes(scene.floor) + scene.obstacles.listed()
+    return shapes + prisms(solids, WALL_COLOUR, WALL_HEIGHT)
 
 
 def _robot(robot: Robot, colour: str) -> list[Table]:

@@ -20,6 +20,7 @@ class EnvChoice(TypedDict, total=False):
     rules: RuleChoice
     surface: str
     arena: ArenaChoice
+    own_rewards: bool  # each robot gets its own share of the fitness, and not all of it
 
 
 def choose_env(
@@ -27,10 +28,11 @@ def choose_env(
     rules: RuleChoice = "default",
     surface: str = "slippery",
     arena: ArenaChoice = "random_obstacles",
+    own_rewards: bool = False,
 ) -> ForageEnv:
     check_trainable(traits(world))
     task = make_task(world, rules, surface)
-    return make_env(task, arena_for(arena, rules, task.world.name))
+    return make_env(task, arena_for(arena, rules, task.world.name)).replace(own_rewards=own_rewards)
 
 
 def arrivals(episode: Episode) -> dict[str, Array]:

@@ -95,8 +95,8 @@ class Probe(Task):
             outcome=ProbeOutcome(**vars(episode.outcome), notes=notes, fork=fork)
         )
 
-    def advance(self, episode: Episode, choice: PyTree) -> tuple[Episode, Fitness]:
-        (new, earned), setting = super().advance(episode, choice[0]), episode.setting
+    def advance(self, episode: Episode, choice: PyTree) -> tuple[Episode, Fitness, Array]:
+        (new, earned, shares), setting = super().advance(episode, choice[0]), episode.setting
         key = jax.random.fold_in(setting.key, _FORK_DRAWS + episode.decisions)
         last_start = setting.budget - FORK_DECISIONS * self.world.steps_per_decision
         plan = _Plan(
@@ -107,7 +107,7 @@ class Probe(Task):
         )
         notes, fork, inputs, done = _observe(plan, old, now, choice[0] != choice[1])
         outcome = new.outcome.replace(notes=notes, fork=fork)
-        return new.replace(outcome=outcome, inputs=inputs, done=done), earned
+        return new.replace(outcome=outcome, inputs=inputs, done=done), earned, shares
 
 
 class _Plan(struct.PyTreeNode):

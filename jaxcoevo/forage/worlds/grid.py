@@ -17,7 +17,7 @@ from jaxcoevo.forage.scene import Scene
 from jaxcoevo.forage.worlds.base import Motion
 from jaxcoevo.robots.engines.base import random_words
 from jaxcoevo.robots.geometry import Pose, fold_boxes, length, lesser
-from jaxcoevo.robots.sensors import cast_rays, ray_directions
+from jaxcoevo.robots.sensing.rays import cast_rays, ray_directions
 
 _STRIDES = np.uint32(0x9E3779B9) * np.arange(RAYS // 2, dtype=np.uint32)
 

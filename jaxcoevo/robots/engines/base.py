@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxcoevo.robots.arenas import Layout
 from jaxcoevo.robots.geometry import Pose
-from jaxcoevo.robots.robot import Robot
+from jaxcoevo.robots.robot import MAX_ROBOTS, Robot
 
 # PyBullet's cylinders are prisms of 32 sides, and its margin rounds every edge.
 FACETS = 32
@@ -36,6 +36,7 @@ class Surface(struct.PyTreeNode):
 
 
 SURFACES = {"slippery": Surface(None, 0.8), "grippy": Surface(0.35, 0.25)}
+WALLS = Surface(0.5, 0.0)  # for a robot whose hull has a friction of its own
 
 
 class Twist(NamedTuple):
@@ -130,13 +131,14 @@ class EngineTraits(Protocol):
 
 
 class Engine[Bodies](struct.PyTreeNode):
-    """Moves any number of like robots among a layout's solids, for one episode."""
+    """Moves any number of robots among a layout's solids, for one episode."""
 
     name: ClassVar[str]
     version: ClassVar[int]
     cpu_tile: ClassVar[int]
     pure: ClassVar[bool] = True
     slow: ClassVar[bool] = False
+    most_robots: ClassVar[int] = MAX_ROBOTS
 
     robot: Robot
     surface: Surface

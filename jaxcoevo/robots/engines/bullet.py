@@ -36,7 +36,7 @@ class BulletEngine(Engine[Array]):
 
     def place(self, layout: Layout, start: Pose) -> Array:
         poses = jnp.stack([start.x, start.y, start.yaw], axis=1)
-        return _place(self.robot, self.surface, Layout(layout.floor, layout.obstacles), poses)
+        return _place(self.robot, self.surface, layout.solids, poses)
 
     def drive(
         self, key: Array, layout: Layout, bodies: Array, speeds: Sides, hook: Hook
@@ -78,8 +78,8 @@ def _on_host(function: Callable[..., PyTree], results: PyTree, *args: PyTree) ->
 @episodes_last
 def _place(robot: Robot, surface: Surface, layout: Layout, start: Array) -> Array:
     def place(*args: PyTree) -> np.ndarray:
-        _client().reset(robot, *args)
-        return _client().observe(robot)
+        _client().reset(robot.each(len(start)), *args)
+        return _client().observe()
 
     view = jax.ShapeDtypeStruct((len(start), _STATE + robot.rays, 1), jnp.float32)
     return _on_host(place, view, surface, layout, start)
@@ -89,8 +89,8 @@ def _place(robot: Robot, surface: Surface, layout: Layout, start: Array) -> Arra
 def _drive(robot: Robot, hook: Hook, speeds: Array, last_view: Array) -> tuple[Array, Array]:
     # `last_view` is passed only so that XLA keeps the calls in order.
     def drive(hook: Hook, speeds: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        masks = _client().drive(robot, jax.tree.map(float, hook), speeds)
-        return _client().observe(robot), masks
+        masks = _client().drive(jax.tree.map(float, hook), speeds)
+        return _client().observe(), masks
 
     masks = jax.ShapeDtypeStruct((count_flags(hook), len(speeds), 1), jnp.uint32)
     view = jax.ShapeDtypeStruct(last_view.shape, last_view.dtype)

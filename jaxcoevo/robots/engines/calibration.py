@@ -1,12 +1,18 @@
 """The physical constants that are fitted to PyBullet's motion, by `python -m validation calibrate`.
 
-Each robot has its own values. Loads are shares of the robot's weight, and depths are in
-facet depths: how much higher the middle of a wheel's side is than its vertices, 0.1 mm.
+`calibration.json` has the e-puck's, which suit a robot from `make_robot` too. Loads are shares
+of the robot's weight, and depths are in facet depths: how much higher the middle of a wheel's side
+is than its vertices, 0.1 mm.
 """
 
+from pathlib import Path
+
+import jax
 from flax import struct
 
 from jaxcoevo.aliases import Table, Values
+from jaxcoevo.errors import InputError, one_line
+from jaxcoevo.inputs import error_context, read_json
 
 
 class Traction(struct.PyTreeNode):
@@ -67,3 +73,20 @@ def fitted_fields(values: Values) -> Table:
     return {
         name: groups[name](**value) if name in groups else value for name, value in values.items()
     }
+
+
+def read_constants(path: str | None) -> Table:
+    """Each engine's fields. What a robot's own file leaves out is as it is for the e-puck."""
+    usual = read_json(Path(__file__).with_name("calibration.json"))
+    with error_context(path):
+        own = read_json(Path(path)) if path else {}
+        found = {name: fitted_fields(values) for name, values in usual.items()}
+        try:
+            for name, values in own.items():
+                fields = jax.tree.map(float, fitted_fields(values))
+                if fields.keys() - found[name].keys():
+                    raise KeyError(*fields.keys() - found[name].keys())
+                found[name] = found[name] | fields if name == "planar" else fields
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"is not a file that calibrate wrote ({one_line(error)})") from None
+    return found

@@ -3,43 +3,86 @@
 Impulses are divided by the robot's mass, so they are changes of speed.
 """
 
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxcoevo.robots.engines.base import RECOVERY, Sides, Surface, Twist
 from jaxcoevo.robots.engines.calibration import LoadShift, Rubbing
 from jaxcoevo.robots.engines.contacts import Contact, Frame, box_contacts, partner_contact
-from jaxcoevo.robots.geometry import Box, greater, inverse_length, lesser, rotate
+from jaxcoevo.robots.geometry import Box, Place, greater, inverse_length, lesser, rotate
+from jaxcoevo.robots.neighbours import Nearby, fold_others
 from jaxcoevo.robots.robot import Robot
 
 _MOST_RECOVERY_SPEED = 0.2  # parts overlapping starts without flinging them
 _BOUNCE_SPEED = 0.2  # PyBullet ignores restitution below it, so no robot bounces off a wall
 _LEAST_WEDGE = 0.1  # radians by which two normals are past a right angle, or short of opposite
+# These are shares of the distance at which two robots touch.
+_MOST_OVERLAP, _LEAST_APART = 0.05, 0.97
 
 
 def meet(
-    robot: Robot, surface: Surface, frames: list[Frame], velocities: list[Twist]
-) -> list[Twist]:
-    """Collide two robots. Both take the same impulse, so neither comes first."""
-    contacts = partner_contact(robot, *frames)
+    robots: Sequence[Robot], surface: Surface, frames: Sequence[Frame], velocities: Sequence[Twist]
+) -> tuple[list[Twist], Contact]:
+    """Collide two robots; also return the first's contact. Both take the same impulse."""
+    (a, b), contacts = robots, partner_contact(robots, *frames)
+    ratio = a.mass / b.mass
 
-    def approach(velocities: list[Twist], ends: tuple[Contact, Contact]) -> Array:
+    def approach(velocities: Sequence[Twist], ends: tuple[Contact, Contact]) -> Array:
         return -_opening(velocities[0], ends[0]) - _opening(velocities[1], ends[1])
 
+    def pushed(both: Sequence[Twist], ends: tuple[Contact, Contact], impulse: Array) -> list[Twist]:
+        return [*map(_pushed, robots, both, ends, (impulse, ratio * impulse), strict=True)]
+
     speed = approach(velocities, contacts)
-    excess = speed - _allowed_approach(robot, contacts[0].gap)
+    excess = speed - _allowed_approach(a, contacts[0].gap)
     bounce = jnp.where(speed > _BOUNCE_SPEED, surface.restitution**2 * speed, 0.0)
-    yielding = 2 + (contacts[0].lever ** 2 + contacts[1].lever ** 2) * robot.spin
-    impulse = jnp.where(excess > 0, excess + bounce, 0.0) / yielding
-    velocities = [_pushed(robot, *ends, impulse) for ends in zip(velocities, contacts, strict=True)]
+    levers = contacts[0].lever ** 2 + contacts[1].lever ** 2 * (a.yaw_inertia / b.yaw_inertia)
+    impulse = jnp.where(excess > 0, excess + bounce, 0.0) / (1 + ratio + levers * a.spin)
+    velocities = pushed(velocities, contacts, impulse)
     if surface.friction is None:
-        return velocities
+        return velocities, contacts[0]
     tangents = _tangent(contacts[0]), _tangent(contacts[1])
     rub = _within(
-        approach(velocities, tangents) * (_rim_share(robot) / 2),
-        surface.on_hull(robot)[1] * impulse,
+        approach(velocities, tangents) * (_rim_share(a) / (1 + ratio)),
+        surface.on_hull(a)[1] * impulse,
     )
-    return [_pushed(robot, *ends, rub) for ends in zip(velocities, tangents, strict=True)]
+    return pushed(velocities, tangents, rub), contacts[0]
+
+
+def jostle(
+    robots: Sequence[Robot], surface: Surface, frames: Sequence[Frame], velocities: Sequence[Twist]
+) -> Twist:
+    """The first robot's part of `meet`, in a crowd.
+
+    One pass of impulses cannot hold back a whole queue. So a robot that has sunk too far into
+    another goes no further that way, whatever the other does.
+    """
+    (velocity, _), contact = meet(robots, surface, frames, velocities)
+    is_deep = contact.gap < -_MOST_OVERLAP * (robots[0].hull_radius + robots[1].hull_radius)
+    held = jnp.where(is_deep, greater(-_opening(velocity, contact), 0.0), 0.0)
+    return _pushed(robots[0], velocity, contact._replace(lever=0 * held), held)
+
+
+def is_jammed(robot: Robot, old: Place, new: Place, near: Nearby | None) -> Array:
+    """Whether a decision's move would sink a robot deep into another, moved or not, [robots].
+
+    Cancelling those keeps a crowd that pushes from behind from working robots through each other.
+    One that only follows another never goes deeper into where that was than a decision's move.
+    """
+    move = max(member.top_speed for member in robot.members) * robot.decision_time
+
+    def square(own: Place, other: Place) -> Array:
+        return (own[0] - other[0]) ** 2 + (own[1] - other[1]) ** 2
+
+    def check(found: Array, other: tuple[Place, Place, Robot], counts: Array) -> Array:
+        touching = robot.hull_radius + other[2].hull_radius
+        least = greater(_LEAST_APART * touching - move, touching / 2) ** 2
+        after = lesser(square(new, other[0]), square(new, other[1]))
+        return found | counts & (after < lesser(square(old, other[0]), least))
+
+    return fold_others(check, jnp.zeros(old[0].shape, bool), (old, new, robot), near)
 
 
 def hit_boxes(

@@ -5,6 +5,7 @@ stand out past the hull, so they turn it at walls and snag on obstacles. The hul
 its heading when it pushes. Each shape is measured without its margin, which rounds it.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -51,8 +52,12 @@ class Contact(NamedTuple):
 
 def box_contacts(robot: Robot, frame: Frame, box: Box) -> tuple[Contact, Contact, Array]:
     """The hull's contact with a box, the wheels' deepest, and whether the hull faces a corner."""
-    x, y, cos, sin = frame.x - box.x, frame.y - box.y, frame.cos, frame.sin
+    x, y = box.inward(frame.x - box.x, frame.y - box.y)
+    cos, sin = box.inward(frame.cos, frame.sin)
     width, height = box.half_width - MARGIN, box.half_height - MARGIN
+    if box.radius is not None:  # a disc is a point with a wide margin
+        rounding = greater(box.radius - MARGIN, 0.0)
+        width, height = width - rounding, height - rounding
     distance, normal_x, normal_y = signed_distance(x, y, width, height)
     forward, left = rotate(normal_x, normal_y, cos, -sin)
     at_corner = (jnp.abs(x) > width) & (jnp.abs(y) > height)
@@ -72,32 +77,42 @@ def box_contacts(robot: Robot, frame: Frame, box: Box) -> tuple[Contact, Contact
     corner = rotate(with_sign(width, x) - x, with_sign(height, y) - y, cos, -sin)
     on_corner = _on_wheels(robot, *corner)
     gap, *place = select(on_corner[0] < gap, on_corner, on_face)
-    hull = _on_hull(robot, distance, forward, left, at_corner)
-    return hull, _contact(gap - 2 * MARGIN, *place), at_corner
+    wheel = _contact(gap - 2 * MARGIN, *place)
+    if box.radius is not None:
+        distance, at_corner = distance - rounding, at_corner & (box.radius == 0)
+        wheel = wheel._replace(gap=wheel.gap - rounding, depth=wheel.depth - rounding)
+    return _on_hull(robot, distance, forward, left, at_corner), wheel, at_corner
 
 
-def partner_contact(robot: Robot, a: Frame, b: Frame) -> tuple[Contact, Contact]:
+def partner_contact(robots: Sequence[Robot], a: Frame, b: Frame) -> tuple[Contact, Contact]:
     """The deepest contact between two robots, as each sees it. Their hulls count as round."""
-    x, y = a.x - b.x, a.y - b.y
+    x, y, (robot_a, robot_b) = a.x - b.x, a.y - b.y, robots
     scale = inverse_length(x, y)
-    distance = (x * x + y * y) * scale
+    gap, zero = (
+        (x * x + y * y) * scale - (robot_a.hull_radius + robot_b.hull_radius),
+        jnp.zeros_like(x),
+    )
     towards_a = rotate(-x, -y, a.cos, -a.sin)
     towards_b = rotate(x, y, b.cos, -b.sin)
     cos, sin = rotate(a.cos, a.sin, b.cos, -b.sin)  # from A's frame to B's
 
-    def between_hulls(ahead: Array, aside: Array) -> Contact:
-        gap, zero = distance - 2 * robot.hull_radius, jnp.zeros_like(distance)
+    def between_hulls(robot: Robot, ahead: Array, aside: Array) -> Contact:
         return Contact(gap, -ahead * scale, -aside * scale, zero, zero + robot.hull_radius)
 
-    def wheel_on_hull(ahead: Array, aside: Array, sin: Array) -> tuple[Contact, Contact]:
+    def wheel_on_hull(
+        robot: Robot, radius: float, ahead: Array, aside: Array, sin: Array
+    ) -> tuple[Contact, Contact]:
         gap, *place = _on_wheels(robot, ahead, aside)
-        wheel = _contact(gap - MARGIN - robot.hull_radius, *place)
-        wheel = wheel._replace(depth=wheel.depth - robot.hull_radius)
-        normal, zero = rotate(-wheel.forward, -wheel.left, cos, sin), jnp.zeros_like(gap)
-        return wheel, Contact(wheel.gap, *normal, zero, zero + robot.hull_radius)
+        wheel = _contact(gap - MARGIN - radius, *place)
+        wheel = wheel._replace(depth=wheel.depth - radius)
+        normal = rotate(-wheel.forward, -wheel.left, cos, sin)
+        return wheel, Contact(wheel.gap, *normal, zero, zero + radius)
 
-    hulls = between_hulls(*towards_a), between_hulls(*towards_b)
-    first, second = wheel_on_hull(*towards_a, sin), wheel_on_hull(*towards_b, -sin)[::-1]
+    hulls = between_hulls(robot_a, *towards_a), between_hulls(robot_b, *towards_b)
+    if not robot_a.wheels_stand_out:
+        return hulls
+    first = wheel_on_hull(robot_a, robot_b.hull_radius, *towards_a, sin)
+    second = wheel_on_hull(robot_b, robot_a.hull_radius, *towards_b, -sin)[::-1]
     wheels = select(first[0].gap < second[0].gap, first, second)
     return select(wheels[0].gap < hulls[0].gap, wheels, hulls)
 
@@ -135,5 +150,5 @@ def _on_hull(
         forward + tilt * left,
         left - tilt * forward,
         jnp.where(at_corner, offset, -offset) * (robot.hull_radius - MARGIN),
-        jnp.full_like(distance, robot.hull_radius),
+        jnp.zeros_like(distance) + robot.hull_radius,
     )

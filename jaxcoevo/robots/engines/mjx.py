@@ -34,7 +34,7 @@ from jaxcoevo.robots.engines.solids import list_near, nearest_boxes, touching_bo
 from jaxcoevo.robots.engines.traction import Wheels, roll, wheels_of
 from jaxcoevo.robots.geometry import Box, Pose, rotate
 from jaxcoevo.robots.robot import GRAVITY, Robot
-from jaxcoevo.robots.sensors import proximity
+from jaxcoevo.robots.sensing.rays import proximity
 
 _AIRBORNE = -5.0  # a shift that leaves a wheel no load, whatever it had
 _MOST_OVERLAP = 0.0018  # m; a robot that drives into a corner by itself sinks up to 1.5 mm
@@ -64,6 +64,7 @@ class MjxEngine(Engine[MjxBodies]):
     version: ClassVar[int] = 2
     cpu_tile: ClassVar[int] = 32
     slow: ClassVar[bool] = True
+    most_robots: ClassVar[int] = 16  # one dense solver holds them all
 
     traction: Traction
     hull_height: float  # m; where things touch the hull
@@ -95,7 +96,7 @@ class MjxEngine(Engine[MjxBodies]):
             len(bodies.qpos),
         )
         boxes_for = _box_finder(robot, layout, *bodies.qpos[:, :2].T)
-        model = load_model(robot, count, frictional=friction is not None)
+        model = load_model(robot.each(count), frictional=friction is not None)
         if friction is not None:
             # These are PyBullet's own. A fit drives the wheel's so high that robots get flung.
             solids, robots = self.surface.on_hull(robot)
@@ -121,11 +122,11 @@ class MjxEngine(Engine[MjxBodies]):
                 expected = driven.plus(old.push)
                 drag = scrape(robot, traction, friction, expected, footing).less(expected)
             free, boxes = driven.plus(drag), boxes_for(frame)
-            data = model.with_probes(frame, old.qpos[:, 7:].T, boxes, self.hull_height).step(
+            data = model.with_probes(robot, frame, old.qpos[:, 7:].T, boxes, self.hull_height).step(
                 qpos=old.qpos,
                 qvel=old.qvel,
                 qacc_warmstart=old.qacc_warmstart,
-                ctrl=rims.T / robot.wheel_radius,
+                ctrl=(rims / robot.wheel_radius).T,
                 qfrc_applied=_floor_forces(robot, frame, free.less(velocity), thrusts),
             )
             qpos, qvel, warmstart = (
@@ -195,4 +196,4 @@ def _floor_forces(robot: Robot, frame: Frame, change: Twist, thrusts: Sides) -> 
     linear = [*rotate(forward, left, frame.cos, frame.sin), jnp.zeros_like(turn)]
     angular = [left * robot.rest_height, -forward * robot.rest_height, turn / robot.spin]
     axles = [-thrust * robot.wheel_radius for thrust in thrusts]
-    return jnp.stack([*linear, *angular, *axles], axis=1) * (robot.mass / robot.time_step)
+    return (jnp.stack([*linear, *angular, *axles]) * (robot.mass / robot.time_step)).T

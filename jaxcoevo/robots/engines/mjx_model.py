@@ -2,7 +2,6 @@
 
 import functools
 import importlib.resources
-import itertools
 from typing import NamedTuple
 
 import jax
@@ -33,7 +32,6 @@ type _Place = tuple[Array, Array, ArrayLike]  # x, y and z
 class Model(NamedTuple):
     """The MuJoCo model, its blank data, and where to find things in them."""
 
-    robot: Robot
     robots: int
     model: mjx.Model
     blank: mjx.Data
@@ -45,22 +43,28 @@ class Model(NamedTuple):
         return np.array([[self.source.geom(f"r{r}_{part}").id for r in robots] for part in parts])
 
     def with_friction(self, hull: ArrayLike, robots: ArrayLike, wheel: ArrayLike) -> Model:
+        """Each is one for all robots, or [robots]."""
         names = [self.source.pair(index).name for index in range(self.source.npair)]
-        by_pair = [
-            wheel if "wheel" in name else robots if "robot" in name else hull for name in names
-        ]
-        friction = jnp.maximum(jnp.array(by_pair), mujoco.mjMINMU)[:, None]
+        kinds = [0 if "wheel" in name else 1 if "robot" in name else 2 for name in names]
+        owners = [int(name[1:].partition("_")[0]) for name in names]
+        table = jnp.stack([jnp.broadcast_to(each, self.robots) for each in (wheel, robots, hull)])
+        by_pair = table[np.array(kinds), np.array(owners)]
+        friction = jnp.maximum(by_pair, mujoco.mjMINMU)[:, None]
         changed = self.model.pair_friction.at[:, :2].set(friction)
         return self._replace(model=self.model.replace(pair_friction=changed))
 
     def with_probes(
-        self, frame: Frame, angles: Array, boxes: tuple[Box, ...], hull_height: ArrayLike
+        self,
+        robot: Robot,
+        frame: Frame,
+        angles: Array,
+        boxes: tuple[Box, ...],
+        hull_height: ArrayLike,
     ) -> Model:
         """Put each pair of probes at a contact, its gap apart. `angles` is [wheels, robots].
 
         The hull meets the first two of `boxes`, and each wheel the deepest of them all.
         """
-        robot = self.robot
         hulls, wheels, _ = zip(*(box_contacts(robot, frame, box) for box in boxes), strict=True)
         own = [_beside(hull, 0.0, hull_height - robot.rest_height) for hull in hulls[:2]]
         met = [_met(frame, hull, hull_height) for hull in hulls[:2]]
@@ -71,9 +75,15 @@ class Model(NamedTuple):
             met.append(_met(frame, wheel, robot.wheel_radius))
         places = jnp.array([jnp.broadcast_arrays(*place) for place in own + met]).swapaxes(1, 2)
         geoms = self.geoms(*_PROBES, *(f"{probe}_met" for probe in _PROBES)).ravel().tolist()
-        between = _robot_probes(robot, frame, hull_height)
-        geoms += [self.source.geom(name).id for name in between]
-        rows = [places.reshape(-1, 3), *(jnp.array([place]) for place in between.values())]
+        pairs = np.triu_indices(self.robots, 1)
+        for ones, others in (pairs, pairs[::-1]):
+            geoms += [
+                self.source.geom(f"r{a}_robot{b}").id for a, b in zip(ones, others, strict=True)
+            ]
+        between = _robot_probes(
+            *(take((jax.tree.map(jnp.asarray, robot), frame), each) for each in pairs), hull_height
+        )
+        rows = [places.reshape(-1, 3), *(jnp.stack(jnp.broadcast_arrays(*p), 1) for p in between)]
         moved = self.model.geom_pos.at[np.array(geoms)].set(jnp.concatenate(rows))
         return self._replace(model=self.model.replace(geom_pos=moved))
 
@@ -93,12 +103,13 @@ class Model(NamedTuple):
 
 
 @functools.cache
-def load_model(robot: Robot, count: int, frictional: bool) -> Model:
+def load_model(robots: tuple[Robot, ...], frictional: bool) -> Model:
     template = importlib.resources.files(__package__).joinpath("scene.xml.jinja").read_text("utf-8")
     radii = {"probe_radius": _PROBE_RADIUS, "wall_radius": _WALL_RADIUS}
     xml = jinja2.Template(template).render(
-        robot=robot,
-        count=count,
+        robots=robots,
+        count=len(robots),
+        time_step=robots[0].time_step,
         recovery=RECOVERY,
         frictional=frictional,
         probes=_PROBES,
@@ -110,7 +121,7 @@ def load_model(robot: Robot, count: int, frictional: bool) -> Model:
     device = jax.local_devices()[0]
     with jax.ensure_compile_time_eval():  # the first call comes during a trace
         model = mjx.put_model(source, impl="jax", device=device)
-        return Model(robot, count, model, mjx.make_data(source, impl="jax", device=device), source)
+        return Model(len(robots), model, mjx.make_data(source, impl="jax", device=device), source)
 
 
 def _beside(contact: Contact, origin: float, height: ArrayLike) -> _Place:
@@ -134,13 +145,14 @@ def _deepest_on_side(side: int, *contacts: Contact) -> Contact:
     return functools.reduce(lambda old, new: select(old.gap < new.gap, old, new), sided)
 
 
-def _robot_probes(robot: Robot, frame: Frame, height: ArrayLike) -> dict[str, _Place]:
-    """For each two robots, the probe on either that meets the other's, by name."""
-    places = {}
-    for first, second in itertools.combinations(range(len(frame.x)), 2):
-        a, b = take(frame, first), take(frame, second)
-        contact, up = partner_contact(robot, a, b)[0], height - robot.rest_height
-        x, y, _ = _met(a, contact, height, _PROBE_RADIUS)
-        places[f"r{first}_robot{second}"] = _beside(contact, 0.0, up)
-        places[f"r{second}_robot{first}"] = *rotate(x - b.x, y - b.y, b.cos, -b.sin), up
-    return places
+def _robot_probes(
+    first: tuple[Robot, Frame], second: tuple[Robot, Frame], height: ArrayLike
+) -> tuple[_Place, _Place]:
+    """For pairs of robots, the probe on either that meets the other's."""
+    (robot_a, a), (robot_b, b) = first, second
+    contact = partner_contact((robot_a, robot_b), a, b)[0]
+    x, y, _ = _met(a, contact, height, _PROBE_RADIUS)
+    return (
+        _beside(contact, 0.0, height - robot_a.rest_height),
+        (*rotate(x - b.x, y - b.y, b.cos, -b.sin), height - robot_b.rest_height),
+    )

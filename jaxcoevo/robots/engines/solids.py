@@ -53,7 +53,7 @@ def nearest_boxes(layout: Layout, x: Array, y: Array) -> tuple[Box, Box]:
             wins, first, select(new[0] < second[0], new, second)
         )
 
-    side, end = map(ranked, _walls(layout.floor, x, y))
+    side, end = map(ranked, _walls(layout, x, y))
     walls = select(side[0] < end[0], (side, end), (end, side))
     (_, first), (_, second) = fold_boxes(insert, walls, layout.obstacles)
     return first, second
@@ -65,7 +65,7 @@ def count_near(robot: Robot, layout: Layout, x: Array, y: Array) -> Array:
     def add(count: Array, box: Box) -> Array:
         return count + _is_near(robot, box, x, y)
 
-    side, end = _walls(layout.floor, x, y)
+    side, end = _walls(layout, x, y)
     return fold_boxes(add, add(add(jnp.zeros(x.shape, jnp.int32), side), end), layout.obstacles)
 
 
@@ -74,7 +74,7 @@ def list_near(robot: Robot, layout: Layout, x: Array, y: Array) -> Near:
         each = jnp.broadcast_to(obstacles[:, None], (len(obstacles), *x.shape))
         return jnp.concatenate([side[None], end[None], each])
 
-    solids = jax.tree.map(joined, *_walls(layout.floor, x, y), layout.obstacles)
+    solids = jax.tree.map(joined, *_walls(layout, x, y), layout.obstacles)
     so_far = jnp.cumsum(_is_near(robot, solids, x, y), axis=0, dtype=jnp.int32)
 
     def place(rank: Array, listed: Box) -> Box:
@@ -97,6 +97,7 @@ def touching_boxes(robot: Robot, near: Near, frame: Frame) -> tuple[Box, ...]:
     """
     zero = jnp.zeros_like(frame.x)
     away = Box(frame.x + 2 * _WALL_DEPTH, frame.y, zero + _WALL_DEPTH, zero + _WALL_DEPTH)
+    away = away.like(near.boxes)
     none = _Deepest(zero + _WALL_DEPTH, jnp.full(zero.shape, -1, jnp.int32), away, zero, zero)
 
     def fold[T](update: Callable[..., T], first: T, *fixed: _Deepest) -> T:
@@ -153,9 +154,10 @@ def _is_near(robot: Robot, box: Box, x: Array, y: Array) -> Array:
     return box.squared_distance(x, y) < robot.reach**2
 
 
-def _walls(floor: Box, x: Array, y: Array) -> tuple[Box, Box]:
+def _walls(layout: Layout, x: Array, y: Array) -> tuple[Box, Box]:
     """The nearer wall on each axis."""
-    depth = jnp.full_like(x, _WALL_DEPTH)
+    floor, depth = layout.floor, jnp.full_like(x, _WALL_DEPTH)
     beyond_x = floor.x + with_sign(floor.half_width + depth, x - floor.x)
     beyond_y = floor.y + with_sign(floor.half_height + depth, y - floor.y)
-    return Box(beyond_x, y, depth, depth), Box(x, beyond_y, depth, depth)
+    side, end = Box(beyond_x, y, depth, depth), Box(x, beyond_y, depth, depth)
+    return side.like(layout.obstacles), end.like(layout.obstacles)

@@ -126,7 +126,8 @@ class _Walk:
             for field in dataclasses.fields(value):
                 own: object = getattr(value, field.name, None)
                 usual = getattr(like, field.name, _librarys_default(kind, field))
-                if field.name != "parent" and not self._is_same(own, usual):
+                is_idle = field.name == "parent" or field.metadata.get("names_a_file")
+                if not (is_idle or self._is_same(own, usual)):
                     # Where the field is a library's, only the value counts.
                     yield from [field.name] * (not _is_librarys(_owner(kind, field.name)))
                     yield from self.visit(own, usual if dataclasses.is_dataclass(usual) else None)

@@ -1,0 +1,1 @@
+"""What robots sense and tell each other, as pure functions of the poses. Robots come first."""
