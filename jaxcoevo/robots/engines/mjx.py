@@ -71,7 +71,7 @@ class MjxEngine(Engine[MjxBodies]):
     # PyBullet's chassis lies on the floor, and so leaves the wheels only a share of any shift.
     roll_share: float
     pitch_share: float
-    hull_rubbing: float = 1.0  # scales the hull's friction on solids
+    firmness: float = 1.0  # of contacts with a slight friction, against those with none
 
     def resume(self, snapshot: Snapshot) -> MjxBodies:
         """The bodies are level."""
@@ -97,12 +97,12 @@ class MjxEngine(Engine[MjxBodies]):
         )
         boxes_for = _box_finder(robot, layout, *bodies.qpos[:, :2].T)
         model = load_model(robot.each(count), frictional=friction is not None)
-        if friction is not None:
+        if friction is not None and robot.hull_friction is None:
             # These are PyBullet's own. A fit drives the wheel's so high that robots get flung.
-            solids, robots = self.surface.on_hull(robot)
-            model = model.with_friction(
-                self.hull_rubbing * solids, robots, friction * robot.wheel_friction
-            )
+            model = model.with_friction(friction**2, friction * robot.wheel_friction)
+        elif friction is not None:
+            rubbing = self.surface.on_hull(robot)[0]
+            model = model.with_slight_friction(jnp.mean(rubbing), self.firmness)
         commands, seeds = jnp.stack(speeds), random_words(key, count)
 
         def advance(old: MjxBodies, step: Array) -> tuple[MjxBodies, Masks]:

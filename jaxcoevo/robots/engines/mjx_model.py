@@ -24,6 +24,7 @@ _PROBE_RADIUS = 0.01
 _WALL_RADIUS = (
     0.25  # of a probe that stands for a wall: so flat that a tilted robot cannot climb it
 )
+_LEAST_FRICTION = 0.005
 _SETTINGS = {"iterations": 2, "line_searches": 4, "impedance": 0.97, "armature": 5e-4}
 
 type _Place = tuple[Array, Array, ArrayLike]  # x, y and z
@@ -42,16 +43,19 @@ class Model(NamedTuple):
         robots = range(self.robots)
         return np.array([[self.source.geom(f"r{r}_{part}").id for r in robots] for part in parts])
 
-    def with_friction(self, hull: ArrayLike, robots: ArrayLike, wheel: ArrayLike) -> Model:
-        """Each is one for all robots, or [robots]."""
+    def with_friction(self, hull: ArrayLike, wheel: ArrayLike) -> Model:
         names = [self.source.pair(index).name for index in range(self.source.npair)]
-        kinds = [0 if "wheel" in name else 1 if "robot" in name else 2 for name in names]
-        owners = [int(name[1:].partition("_")[0]) for name in names]
-        table = jnp.stack([jnp.broadcast_to(each, self.robots) for each in (wheel, robots, hull)])
-        by_pair = table[np.array(kinds), np.array(owners)]
+        by_pair = jnp.where(np.array(["wheel" in name for name in names]), wheel, hull)
         friction = jnp.maximum(by_pair, mujoco.mjMINMU)[:, None]
         changed = self.model.pair_friction.at[:, :2].set(friction)
         return self._replace(model=self.model.replace(pair_friction=changed))
+
+    def with_slight_friction(self, friction: ArrayLike, firmness: ArrayLike) -> Model:
+        """MuJoCo stiffens a contact by 2 / friction², past what its solver can follow. Undo that."""
+        friction = jnp.maximum(friction, _LEAST_FRICTION)
+        model = self.with_friction(friction, friction).model
+        options = model.opt.replace(impratio=jnp.float32(firmness * friction**2 / 2))
+        return self._replace(model=model.replace(opt=options))
 
     def with_probes(
         self,
