@@ -14,7 +14,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.tasks import TaskMaker
 from jaxcoevo.forage.worlds import make_world, traits
 from jaxcoevo.inputs import set_in
-from jaxcoevo.robots.engines.base import SURFACES
+from jaxcoevo.robots.engines.base import SURFACES, Engine
 from jaxcoevo.runs.hardware.devices import describe_devices
 from jaxcoevo.runs.storage.folder import atomic_write
 from validation import motion
@@ -23,6 +23,7 @@ from validation.measures import Comparison, describe
 from validation.soak import soak as play_soak
 from validation.suite import own_sets, published_sets
 from validation.tasks import episodes as task_episodes
+from validation.tasks.driving import TOLERANCE, compare_driving
 lazy from validation.calibration import calibrate as fit  # importing evosax starts JAX's back end
 lazy from validation.ranks import NUDGED, evolve_controllers, score_controllers
 lazy from validation.tasks import motion as task_motion
@@ -82,6 +83,20 @@ def recordings(
     return status
 
 
+def robot(worlds: list[str], task: str | None) -> int:
+    maker, status = _maker(task), 0
+    engine = cast(Engine, maker.make({})[0].engine if maker else make_world("planar"))
+    for index, each in enumerate(dict.fromkeys(engine.robot.members)):
+        table = compare_driving(each, engine.surface, worlds)
+        passes = table.Difference.abs() <= TOLERANCE
+        table = table.assign(Verdict=passes.map({True: "pass", False: "fail"}))
+        print(f"Robot {index + 1}, of radius {each.hull_radius:g} m, on {describe_devices()}:")
+        shown = {"Difference": "{:+.1%}".format}
+        print(table.to_string(index=False, formatters=shown, float_format="{:.4f}".format))
+        status |= not passes.all()
+    return status
+
+
 def manoeuvres(worlds: list[str], each: int, recordings: Path) -> int:
     status = 0
     for surface in SURFACES:
@@ -107,7 +122,7 @@ def calibrate(
         constants, (before, after) = fit(world, tracks, **sizes)
     atomic_write(out, json.dumps({world: constants}, indent=2) + "\n")
     print(f"The loss went from {before:.4f} to {after:.4f}, on {describe_devices()}.")
-    print(f"Wrote {out}. To use it, put its entry into the robot's calibration.json.")
+    print(f"Wrote {out}. To use it, put its entry into the robot's calibration file.")
     return 0
 
 

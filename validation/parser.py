@@ -67,6 +67,10 @@ def build_parser() -> Parser:
         help="the authors' checkpoints and recordings of them (default: the project's own sets)",
     )
 
+    add = command("robot", "Compare the steady speed and turning of each of a task's robots.")
+    add_worlds(add, _WORLDS, "kinematic")
+    add_task(add)
+
     add = command("manoeuvres", "Compare scripted manoeuvres, whole and one decision at a time.")
     add_worlds(add, _WORLDS)
     add_count(add, "--each", 12, "runs of each family")

@@ -15,6 +15,7 @@ from jax import Array
 
 from jaxcoevo.aliases import PyTree, Table
 from jaxcoevo.arrays import stack, take
+from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.tasks import TaskMaker
 from jaxcoevo.robots.arenas import Layout, sample_poses, surveyed
 from jaxcoevo.robots.engines.base import MARGIN, Engine, NoHook, Snapshot
@@ -24,15 +25,16 @@ from jaxcoevo.robots.making.arenas import make_arena
 from jaxcoevo.runs.hardware.processes import map_in_processes
 from jaxcoevo.runs.hardware.tiles import map_tiles
 from jaxcoevo.runs.progress import progress_bar
+from jaxcoevo.runs.settings.fingerprints import fingerprint
 from jaxcoevo.runs.settings.grids import point_name
 from jaxcoevo.runs.storage.folder import atomic_write
 from validation.fitting import body_points, fit_constants
 
 _DECISIONS = 120  # of a run
-_PEN = 12  # hull radii across, so that walls and partners are often met
-_HORIZONS = np.array([1, 2, 4, 8, 20])  # decisions after PyBullet's state
-# A low power keeps a few chaotic stretches from outweighing the steady ones.
-_POWER = 0.7
+_PEN = 14  # hull radii across, so that walls are often met
+_HORIZONS = np.array([1, 2, 4, 8, 16, 32])  # decisions after PyBullet's state
+_ARRIVAL = 4  # decisions
+_PRESSING = 0.75  # the share of runs that keep to one direction, and so press at walls
 _FIRST_STEP = 2.0  # a new robot's constants are only guesses
 
 
@@ -43,10 +45,15 @@ class Runs(NamedTuple):
 
 def recorded_runs(maker: TaskMaker, folder: Path, count: int, seed: int = 0) -> Runs:
     """Read PyBullet's runs from `folder`, after recording them there if they are missing."""
-    path = folder / f"{point_name({'task': maker.name})}_{count}_{seed}.npz"
+    if len((robot := maker.make({})[0].robot).members) > 1:
+        raise InputError("calibrate fits one robot at a time; name a task whose robots are alike")
+    # A changed description needs new runs.
+    path = (
+        folder / f"{point_name({'task': maker.name})}_{fingerprint(robot)[:8]}_{count}_{seed}.npz"
+    )
     if not path.exists():
-        env, _ = maker.make({"world": "pybullet"})
-        record = functools.partial(_record, cast(BulletEngine, env.engine), env.num_agents, seed)
+        engine = cast(BulletEngine, maker.make({"world": "pybullet"})[0].engine)
+        record = functools.partial(_record, engine, seed)
         with progress_bar("Recording in pybullet", count, "run", True) as bar:
             runs = []
             for run in map_in_processes(record, range(count)):
@@ -67,12 +74,14 @@ def calibrate(
     own = vars(engine).keys() - {"robot", "surface"} - ({"traction"} if world == "mjx" else set())
     longest, free = int(_HORIZONS[-1]), _pen(engine).floor.half_width - engine.robot.hull_radius
     from_wall = free - abs(runs.states[:, :-longest, :2]).max(axis=(2, 3))
-    # Half of the stretches begin anywhere, and half with a robot at a wall.
-    places = [np.array(np.nonzero(from_wall < most)) for most in (np.inf, MARGIN)]
+    at_wall = from_wall < MARGIN
+    arrives = at_wall & ~np.roll(at_wall, _ARRIVAL, axis=1)
+    # A third of the stretches begin anywhere, a third at a wall, and a third on arriving at one.
+    places = [np.array(np.nonzero(each)) for each in (from_wall < np.inf, at_wall, arrives)]
 
     def losses(candidates: list[Table], seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        run, first = np.hstack([rng.choice(each, windows // 2, axis=1) for each in places])[
+        run, first = np.hstack([rng.choice(each, windows // 3, axis=1) for each in places])[
             ..., None
         ]
         span = first + np.arange(longest + 1)
@@ -99,34 +108,35 @@ def replay(engine: Engine, commands: Array, first: Array, key: Array) -> Pose:
 def _loss_tile(shared: PyTree, candidates: Table, real: Array) -> Array:
     engine, commands, states, seed = shared
     engine = engine.replace(**jax.tree.map(lambda leaf: jnp.float32(leaf[0]), candidates))
-    keys = jax.random.split(jax.random.key(seed), len(commands))
-    ours = jax.vmap(replay, (None, 0, 0, 0))(engine, commands, states[:, 0], keys)
-    ours = take(ours, np.s_[:, _HORIZONS - 1])
+    keys = jax.random.split(jax.random.key(seed), (2, len(commands)))
+    twice = jax.vmap(jax.vmap(replay, (None, 0, 0, 0)), (None, None, None, 0))
+    ours = take(twice(engine, commands, states[:, 0], keys), np.s_[:, :, _HORIZONS - 1])
     x, y, yaw = jnp.moveaxis(states[:, _HORIZONS, :3], 2, 0)
     here = body_points(engine.robot, ours.x, ours.y, ours.yaw, _HORIZONS)
     there = body_points(engine.robot, x, y, yaw, _HORIZONS)
-    # An energy score would reward noise as a hedge against the model's own errors, and a robot with
-    # such noise never comes to rest at a wall.
-    return (jnp.linalg.norm(here - there, axis=-1) ** _POWER).mean()[None]
+    # An energy score. A plain distance would favour a robot that never slips off a hull's side.
+    error, spread = (
+        jnp.linalg.norm(gap, axis=-1).mean() for gap in (here - there, here[0] - here[1])
+    )
+    return (error - spread / 2)[None]
 
 
 def _pen(engine: Engine) -> Layout:
     return surveyed(make_arena(max(0.3, _PEN * engine.robot.hull_radius)), engine.robot.reach)
 
 
-def _record(engine: BulletEngine, robots: int, seed: int, index: int) -> Runs:
-    """Commands are held for a few decisions or for many."""
-    rng, commands = np.random.default_rng([seed, index]), np.zeros((_DECISIONS, 2, robots), "f4")
-    for robot in range(robots):
-        holds = rng.geometric(rng.choice([1, 0.4, 0.1, 0.04], _DECISIONS))
-        free = np.tanh(rng.normal(0, 1.2, (_DECISIONS, 2)))
+def _record(engine: BulletEngine, seed: int, index: int) -> Runs:
+    """One robot, whose commands are held for a few decisions or for many."""
+    rng = np.random.default_rng([seed, index])
+    if rng.random() < _PRESSING:
         # Evolved controllers mostly run one wheel at full speed, and steer with the other.
-        steered = np.column_stack(
-            [np.ones(_DECISIONS), rng.uniform(-0.4, 1.3, _DECISIONS).clip(max=1)]
-        )
-        steered = rng.choice([1, -1], (_DECISIONS, 1)) * rng.permuted(steered, axis=1)
-        drawn = np.where(rng.random((_DECISIONS, 1)) < 0.7, steered, free)
-        commands[..., robot] = drawn.repeat(holds, axis=0)[:_DECISIONS]
+        other = rng.uniform(-0.1, 1.15, _DECISIONS).clip(max=1)
+        drawn = rng.choice([1, -1]) * rng.permuted(np.column_stack([other**0, other]), axis=1)
+        holds = rng.geometric(0.025, _DECISIONS)
+    else:
+        drawn = np.tanh(rng.normal(0, 1.5, (_DECISIONS, 2)))
+        holds = rng.geometric(rng.choice([1, 0.4, 0.1], _DECISIONS))
+    commands = np.float32(drawn.repeat(holds, axis=0)[:_DECISIONS, :, None])
     return Runs(commands, np.asarray(_drive(engine, commands, rng.integers(2**31))))
 
 

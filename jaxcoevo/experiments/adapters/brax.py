@@ -1,9 +1,13 @@
 """Brax's interface, in which one policy drives the whole team."""
 
+from collections.abc import Sequence
+
+import jax
 import jax.numpy as jnp
 from brax import envs
 from jax import Array
 
+from jaxcoevo.aliases import PyTree
 from jaxcoevo.experiments.adapters import Game
 from jaxcoevo.robots.env import Env
 from jaxcoevo.robots.specs import Discrete
@@ -48,3 +52,13 @@ class BraxAdapter(envs.Env):
         return state.replace(
             pipeline_state=episode, obs=seen, reward=rewards.mean(), done=jnp.float32(done)
         )
+
+
+def mend_brax() -> None:
+    """Give JAX back `device_put_replicated`, which Brax 0.14's trainers still call."""
+
+    def replicate(values: PyTree, devices: Sequence[jax.Device]) -> PyTree:
+        spread = jax.NamedSharding(jax.sharding.Mesh(devices, "i"), jax.P("i"))
+        return jax.device_put(jax.tree.map(lambda x: jnp.stack([x] * len(devices)), values), spread)
+
+    vars(jax).setdefault("device_put_replicated", replicate)

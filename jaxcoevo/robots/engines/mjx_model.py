@@ -51,7 +51,7 @@ class Model(NamedTuple):
         return self._replace(model=self.model.replace(pair_friction=changed))
 
     def with_slight_friction(self, friction: ArrayLike, firmness: ArrayLike) -> Model:
-        """MuJoCo stiffens a contact by 2 / friction², past what its solver can follow. Undo that."""
+        """MuJoCo stiffens a contact by 2 / friction², which its solver cannot follow. Undo it."""
         friction = jnp.maximum(friction, _LEAST_FRICTION)
         model = self.with_friction(friction, friction).model
         options = model.opt.replace(impratio=jnp.float32(firmness * friction**2 / 2))

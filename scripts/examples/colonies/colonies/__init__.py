@@ -1,0 +1,80 @@
+"""Ten robots, food and poison that look alike, and a blue light.
+
+After Floreano, Mitri, Magnenat and Keller (Current Biology, 2007). A constant marked † is ours.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxcoevo import experiments, robots
+
+ROBOTS, SECONDS = 10, 60
+FOOD, POISON = (-0.79, -0.79), (0.79, 0.79)  # each 1 m from a corner
+SOURCE, PAPER = 0.1, 0.25  # m: a source's radius, and that of the paper under it
+NEAR = 0.5  # m †; a light this close to a source is counted as being at it
+RED, BLUE = 0, 2
+
+
+class Colony(robots.Task):
+    """A robot earns for each moment on the food's grey paper, and loses on the poison's black."""
+
+    actions = ("left", "right", "signal")
+    heard = ("blue",)
+
+    def sense(self, state: robots.TaskState) -> dict[str, Array]:
+        lights = self.sends(state.action)[:, None] * jnp.float32([0, 0, 1])
+        view = robots.ring_camera(self.robot, state.scene, state.pose, lights)
+        on_food, on_poison = self._on_paper(state)
+        return {
+            "red": view[..., RED],
+            "blue": view[..., BLUE],
+            "food": on_food,
+            "poison": on_poison,
+        }
+
+    def reward(self, before: robots.TaskState, state: robots.TaskState) -> Array:
+        on_food, on_poison = self._on_paper(state)
+        return (1.0 * on_food - on_poison) * self.robot.decision_time / SECONDS
+
+    def mark(self, state: robots.TaskState) -> dict[str, Array]:
+        x, y = state.pose.x, state.pose.y
+        places = {"at_food": FOOD, "at_poison": POISON}
+        return {name: (x - a) ** 2 + (y - b) ** 2 < NEAR**2 for name, (a, b) in places.items()}
+
+    def measure(self, state: robots.TaskState) -> dict[str, Array]:
+        marks, lit = self.mark(state), self.sends(state.action) & ~self.channel.muted
+        return {"lit": lit, **marks, **{f"lit_{name}": lit & at for name, at in marks.items()}}
+
+    def _on_paper(self, state: robots.TaskState) -> tuple[Array, Array]:
+        shade = robots.ground_colour(self.robot, state.scene, state.pose)[:, 0, RED]
+        return (shade > 0.25) & (shade < 0.75), shade <= 0.25
+
+
+def make(world: str = "kinematic", muted: bool = False, decision_time: float = 0.25) -> Colony:
+    """The paper's robots decide every 0.05 s; 0.25 s † makes a run five times as fast."""
+    sources = [{"pos": pos, "radius": SOURCE} for pos in (FOOD, POISON)]
+    arena = robots.make_arena(
+        3.0,
+        circles=sources,
+        lamps=[source | {"colour": "red"} for source in sources],
+        zones=[
+            {"pos": FOOD, "radius": PAPER, "colour": "grey"},
+            {"pos": POISON, "radius": PAPER, "colour": "black"},
+        ],
+    )
+    s_bot = robots.make_robot(
+        0.06,
+        top_speed=0.15,  # †
+        rays=0,
+        time_step=decision_time / 30,
+        steps_per_decision=30,
+    )
+    decisions = round(SECONDS / decision_time)
+    colony = Colony.make(world, robot=s_bot, count=ROBOTS, arena=arena, decisions=decisions)
+    return colony.intervened(muted=muted)
+
+
+# The best fifth breed, and none survives. The genes are real numbers †, not the paper's bits.
+SETTINGS = {"controller": "perceptron", "population": 100, "generations": 500, "episodes": 1}
+BREEDING = {"elites": 0, "initial_std": 1.0, "mutation_probability": 1.0, "mutation_std": 0.2}
+TASK = experiments.TaskMaker(make, defaults=SETTINGS | {"ga": BREEDING | {"parents": 20}})
