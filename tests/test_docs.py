@@ -121,11 +121,14 @@ def test_a_pages_commands_parse_and_its_links_lead_somewhere(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(has_commands, PAGES)])
-def test_a_pages_commands_run_at_a_small_size(page, anywhere):
+def test_a_pages_commands_run_at_a_small_size(page, anywhere, monkeypatch):
     """`test_hosts` runs the distributed ones, and `test_wheel` the README's first."""
     shutil.copytree(ROOT / "scripts", "scripts")
     for name in ("social2d_emergence.json", "social3d_v15_full_final.json"):
         forage.save_checkpoint(forage.load_checkpoint("champion"), name)
+    if page == "tasks.md":
+        Path("huddle.py").write_text(examples(page, "python")[0])
+        monkeypatch.syspath_prepend(anywhere)
     if page == "analyses.md":  # it goes on from the runs of commands.md
         for run, world in (("results/2d", "grid"), ("results/3d", "planar")):
             forage.evolve(run, world=world, seeds=3, **SMALL_RUN)
@@ -147,6 +150,8 @@ def test_a_pages_commands_run_at_a_small_size(page, anywhere):
             options["steps"] = [150]
         if command == "export" and options["best"]:
             options["best"] = 2
+        if page == "tasks.md":
+            options.pop("test_episodes", None)
         if "seeds" in options:
             options["seeds"] = min(options["seeds"] or 3, 3)
         if options.get("world") == "pybullet":

@@ -368,3 +368,23 @@ def test_foraging_takes_turned_and_round_obstacles_and_knows_when_they_wall_off_
     wall = {"pos": [0.62, 0.62], "size": [0.6, 0.05], "yaw": -np.pi / 4}
     with pytest.raises(InputError, match="no path leads to the food"):
         forage.load_arena({"rectangles": [wall], "food_pos": [0.72, 0.72]})
+
+
+@slow
+def test_the_colonies_example_runs_its_treatments(tmp_path):
+    from colonies import __main__ as study
+
+    table = study.evolve(tmp_path, colonies=10, seeds=2, generations=3, decision_time=0.25)
+    assert len(table) == 8 * 2 * 3 and not table[table.muted].lit.any() and table.lit.any()
+    assert study.compare(table).index.tolist() == [*study.TREATMENTS]
+    study.draw(table, tmp_path / "treatments.png")
+
+
+@slow
+def test_validation_holds_a_described_robot_against_pybullet():
+    pytest.importorskip("pybullet")
+    from validation.tasks.driving import TOLERANCE, compare_driving
+
+    robot = robots.make_robot(0.085, mass=1.2, wheel_radius=0.03, track=0.13, top_speed=0.3)
+    table = compare_driving(robot, robots.make_engine("planar", robot).surface, ["planar"])
+    assert len(table) == 7 and table.Difference.abs().max() < TOLERANCE
