@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcoevo.robots.engines.base import RECOVERY, Sides, Surface, Twist
+from jaxcoevo.robots.engines.base import MARGIN, RECOVERY, Sides, Surface, Twist
 from jaxcoevo.robots.engines.calibration import LoadShift, Rubbing
 from jaxcoevo.robots.engines.contacts import Contact, Frame, box_contacts, partner_contact
 from jaxcoevo.robots.geometry import Box, Place, greater, inverse_length, lesser, rotate
@@ -136,6 +136,19 @@ def hit_boxes(
         (press + tilt / 2) * (1 / robot.weight),
         (press - tilt / 2) * (1 / robot.weight),
     )
+
+
+def rub_hull(
+    robot: Robot, friction: float, frame: Frame, boxes: Sequence[Box], velocity: Twist, push: Twist
+) -> Twist:
+    """Only the hull's friction on the boxes that it touches, given what they `push` it by."""
+    for box in boxes:
+        hull = box_contacts(robot, frame, box)[0]
+        pressed = greater(push.forward * hull.forward + push.left * hull.left, 0.0)
+        velocity = _rub(
+            robot, velocity, hull, jnp.where(hull.gap < MARGIN, friction * pressed, 0.0)
+        )
+    return velocity
 
 
 def _wedged(robot: Robot, velocity: Twist, nearest: Contact, other: Contact) -> Twist:

@@ -27,6 +27,7 @@ from jaxcoevo.robots.engines.base import (
     random_words,
 )
 from jaxcoevo.robots.engines.calibration import Traction
+from jaxcoevo.robots.engines.collisions import rub_hull
 from jaxcoevo.robots.engines.contacts import Frame
 from jaxcoevo.robots.engines.friction import grip_floor, scrape
 from jaxcoevo.robots.engines.mjx_model import load_model
@@ -46,7 +47,7 @@ class MjxBodies(NamedTuple):
     qpos: Array  # [robots, 9]
     qvel: Array  # [robots, 8]
     qacc_warmstart: Array  # [robots, 8]
-    drag: Twist  # what the chassis' friction on the floor did to the velocity in the last step
+    drag: Twist  # what the chassis' friction did to the velocity in the last step
     push: Twist  # what contacts did to it
     shifts: Sides  # and to each wheel's load
     wheels: Wheels
@@ -71,7 +72,6 @@ class MjxEngine(Engine[MjxBodies]):
     # PyBullet's chassis lies on the floor, and so leaves the wheels only a share of any shift.
     roll_share: float
     pitch_share: float
-    firmness: float = 1.0  # of contacts with a slight friction, against those with none
 
     def resume(self, snapshot: Snapshot) -> MjxBodies:
         """The bodies are level."""
@@ -96,13 +96,13 @@ class MjxEngine(Engine[MjxBodies]):
             len(bodies.qpos),
         )
         boxes_for = _box_finder(robot, layout, *bodies.qpos[:, :2].T)
-        model = load_model(robot.each(count), frictional=friction is not None)
-        if friction is not None and robot.hull_friction is None:
+        # MuJoCo stiffens a contact by 2 / friction². A smooth hull's is more than its solver can
+        # follow, so that friction is applied here, from the last step's push.
+        is_smooth = robot.hull_friction is not None
+        model = load_model(robot.each(count), frictional=friction is not None and not is_smooth)
+        if friction is not None and not is_smooth:
             # These are PyBullet's own. A fit drives the wheel's so high that robots get flung.
             model = model.with_friction(friction**2, friction * robot.wheel_friction)
-        elif friction is not None:
-            rubbing = self.surface.on_hull(robot)[0]
-            model = model.with_slight_friction(jnp.mean(rubbing), self.firmness)
         commands, seeds = jnp.stack(speeds), random_words(key, count)
 
         def advance(old: MjxBodies, step: Array) -> tuple[MjxBodies, Masks]:
@@ -118,10 +118,15 @@ class MjxEngine(Engine[MjxBodies]):
             driven, thrusts = grip_floor(
                 robot, traction, frame, velocity, resisted, footing, coasting
             )
+            boxes = boxes_for(frame)
             if friction is not None:
                 expected = driven.plus(old.push)
-                drag = scrape(robot, traction, friction, expected, footing).less(expected)
-            free, boxes = driven.plus(drag), boxes_for(frame)
+                slowed = scrape(robot, traction, friction, expected, footing)
+                if is_smooth:
+                    grip = self.surface.on_hull(robot)[0]
+                    slowed = rub_hull(robot, grip, frame, boxes[:2], slowed, old.push)
+                drag = slowed.less(expected)
+            free = driven.plus(drag)
             data = model.with_probes(robot, frame, old.qpos[:, 7:].T, boxes, self.hull_height).step(
                 qpos=old.qpos,
                 qvel=old.qvel,

@@ -24,7 +24,6 @@ _PROBE_RADIUS = 0.01
 _WALL_RADIUS = (
     0.25  # of a probe that stands for a wall: so flat that a tilted robot cannot climb it
 )
-_LEAST_FRICTION = 0.005
 _SETTINGS = {"iterations": 2, "line_searches": 4, "impedance": 0.97, "armature": 5e-4}
 
 type _Place = tuple[Array, Array, ArrayLike]  # x, y and z
@@ -49,13 +48,6 @@ class Model(NamedTuple):
         friction = jnp.maximum(by_pair, mujoco.mjMINMU)[:, None]
         changed = self.model.pair_friction.at[:, :2].set(friction)
         return self._replace(model=self.model.replace(pair_friction=changed))
-
-    def with_slight_friction(self, friction: ArrayLike, firmness: ArrayLike) -> Model:
-        """MuJoCo stiffens a contact by 2 / friction², which its solver cannot follow. Undo it."""
-        friction = jnp.maximum(friction, _LEAST_FRICTION)
-        model = self.with_friction(friction, friction).model
-        options = model.opt.replace(impratio=jnp.float32(firmness * friction**2 / 2))
-        return self._replace(model=model.replace(opt=options))
 
     def with_probes(
         self,
