@@ -229,8 +229,8 @@ class Task(struct.PyTreeNode):
         # The key is left out: it does not change, and only plain arrays can join an episode axis.
         before = episode.replace(setting=setting.replace(key=None))
         moved = before.replace(bodies=bodies, pose=pose, inputs=inputs, action=action)
-        after, *earned = _settle(self.rules, before, moved, motion, choice)
-        return after.replace(setting=setting), *earned
+        after, earned, each = _settle(self.rules, before, moved, motion, choice)
+        return after.replace(setting=setting), earned, each
 
     def _look(
         self, key: Array, setting: Setting, bodies: PyTree, action: Array, chance: Array
@@ -312,8 +312,8 @@ def _settle(
         outcome=after,
         done=done,
     )
-    gains = earned, shares(rules.fitness, setting.scene, move)
-    return select(old.done, (old, *jax.tree.map(jnp.zeros_like, gains)), (new, *gains))
+    each, nothing = shares(rules.fitness, setting.scene, move), jax.tree.map(jnp.zeros_like, earned)
+    return select(old.done, (old, nothing, jnp.zeros_like(each)), (new, earned, each))
 
 
 def _tally(events: Array, arrived: Array, signalled: Array) -> Array:

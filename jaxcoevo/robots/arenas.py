@@ -16,7 +16,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from pydantic import Field
 
-from jaxcoevo.aliases import PyTree
+from jaxcoevo.aliases import PyTree, Table
 from jaxcoevo.arrays import stack
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Number, Positive, Settings
@@ -117,7 +117,7 @@ class Layout(struct.PyTreeNode):
     open_within: float = struct.field(pytree_node=False, default=0.0, kw_only=True)
 
     @property
-    def survey(self) -> dict[str, float]:
+    def survey(self) -> Table:
         """What `surveyed` has found, as keywords for another layout of the same solids."""
         return {"sparse_within": self.sparse_within, "open_within": self.open_within}
 
@@ -162,7 +162,7 @@ def boxes_of(shapes: Sequence[Rectangle | Circle]) -> Box:
 
 def bounds_of(boxes: Box) -> tuple[np.ndarray, np.ndarray]:
     """How far each reaches from its centre, along x and along y."""
-    cos, sin = (1, 0) if boxes.cos is None else np.abs([boxes.cos, boxes.sin])
+    cos, sin = (1, 0) if boxes.cos is None else abs(np.array([boxes.cos, boxes.sin]))
     wide, deep = np.asarray(boxes.half_width), np.asarray(boxes.half_height)
     return cos * wide + sin * deep, sin * wide + cos * deep
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from jaxcoevo.aliases import Table
 from jaxcoevo.errors import InputError
 from jaxcoevo.robots.robot import Robot
 
@@ -54,5 +55,5 @@ def as_one(robots: Robot | Sequence[Robot]) -> Robot:
         raise InputError("foraging's robot has a tyre model of its own, and mixes with no other")
     if len({(each.time_step, each.steps_per_decision) for each in team}) > 1:
         raise InputError("the robots of a team need the same time_step and steps_per_decision")
-    arrays = {name: np.float32([getattr(each, name) for each in team]) for name in _ARRAYS}
+    arrays: Table = {name: np.float32([getattr(each, name) for each in team]) for name in _ARRAYS}
     return Mixed(**vars(max(team, key=lambda each: each.rays)) | arrays, team=team)

@@ -63,7 +63,7 @@ def fold_others[T](
     """
     any_leaf = min(jax.tree.leaves(values), key=jnp.ndim)
     if (count := len(any_leaf)) <= 2:
-        return update(first, take(values, np.s_[::-1]), np.True_) if count == 2 else first
+        return update(first, take(values, np.s_[::-1]), jnp.array(True)) if count == 2 else first
     if near is None:
         numbers = _numbers(any_leaf)
 

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+from jax import Array
 from jax.typing import ArrayLike
 lazy from scipy import ndimage
 
@@ -30,7 +31,7 @@ def can_reach(
     if boxes.is_plain:
         (x, y), free = _exact_cells(sides, boxes, radius, layout.slack)
     else:
-        (x, y), free = _even_cells(sides, boxes, radius - 2**0.5 * np.float64(layout.slack))
+        (x, y), free = _even_cells(sides, boxes, radius - 2**0.5 * float(np.asarray(layout.slack)))
     if not free.size:
         return np.zeros(len(starts), bool)
 
@@ -70,7 +71,7 @@ def _even_cells(sides: _Sides, boxes: Box, radius: float) -> tuple[list[np.ndarr
 
 
 def _cuts(
-    middle: float, reach: float, centres: np.ndarray, halves: np.ndarray
+    middle: float, reach: float, centres: Array, halves: Array
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut one axis of the floor at every edge; also return each rectangle's span of the cells."""
     ends = middle - max(reach, 0), middle + max(reach, 0)

@@ -73,7 +73,7 @@ def _arena(scene: Layout) -> list[Table]:
             for x, y, wide, deep, yaw, is_round in shapes
         ]
 
-    goals = [Shape(x, y, size, size, 0, True) for x, y, size in np.reshape(scene.goals, (-1, 3))]
+    goals = [Shape(float(x), float(y), float(r), float(r), 0, True) for x, y, r in scene.goals]
     shapes = prisms(scene.floor.listed(), "#f4f4f4", 0, -WALL_THICKNESS)
     shapes += prisms(goals, ZONE_COLOUR, _PAINT)
     for index, (zone, colour) in enumerate(scene.zones):  # the later lie on top

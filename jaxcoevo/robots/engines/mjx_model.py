@@ -76,9 +76,8 @@ class Model(NamedTuple):
             geoms += [
                 self.source.geom(f"r{a}_robot{b}").id for a, b in zip(ones, others, strict=True)
             ]
-        between = _robot_probes(
-            *(take((jax.tree.map(jnp.asarray, robot), frame), each) for each in pairs), hull_height
-        )
+        first, second = (take((jax.tree.map(jnp.asarray, robot), frame), each) for each in pairs)
+        between = _robot_probes(first, second, hull_height)
         rows = [places.reshape(-1, 3), *(jnp.stack(jnp.broadcast_arrays(*p), 1) for p in between)]
         moved = self.model.geom_pos.at[np.array(geoms)].set(jnp.concatenate(rows))
         return self._replace(model=self.model.replace(geom_pos=moved))

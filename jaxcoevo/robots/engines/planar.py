@@ -126,7 +126,7 @@ def _decision(
             crowded.any(), lambda: select(crowded, among_many(), quick), lambda: quick
         )
     if isinstance(robots, list):
-        return [each.body for each in robots], _together(robots).masks
+        return [each.body for each in robots], _together([each.masks for each in robots])
     body, zero = robots.body, jnp.zeros_like(x)
     held = body._replace(
         frame=body.frame._replace(x=x, y=y), velocity=Twist(zero, zero, body.velocity.turn)

@@ -129,8 +129,8 @@ _begin_all, _finish_all = fused(_begin), fused(_finish)
 
 @fused
 def _bump(surface: Surface, own: _Mover, other: _Mover, counts: Array) -> Twist:
-    robots, frames, velocities = zip(own, other, strict=True)
-    return select(counts, jostle(robots, surface, frames, velocities), own[2])
+    moved = jostle([own[0], other[0]], surface, [own[1], other[1]], [own[2], other[2]])
+    return select(counts, moved, own[2])
 
 
 def _advance(frame: Frame, velocity: Twist, time_step: float) -> tuple[Frame, Twist]:

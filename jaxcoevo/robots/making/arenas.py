@@ -16,6 +16,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Number, Positive, Settings, error_context, parse, read_json
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.arenas import (
+    WALL_THICKNESS,
     Circle,
     Layout,
     Patch,
@@ -100,7 +101,7 @@ def check_room(layout: Layout, robots: Sequence[Robot]) -> None:
     """Refuse a team that cannot be placed at random."""
     radii = START_ROOM * np.array([robot.hull_radius for robot in robots])
     floor, steps = layout.floor, (np.arange(_SAMPLES) + 0.5) * 2 / _SAMPLES - 1
-    wide, deep = (max(half - radii.max(), 0) for half in floor.extent[2:])
+    wide, deep = (max(float(half - radii.max()), 0.0) for half in floor.extent[2:])
     x, y = floor.x + wide * steps[:, None, None], floor.y + deep * steps[:, None]
     is_free = (layout.obstacles.squared_distance(x, y) >= radii.max() ** 2).all(axis=-1)
     # A robot at the edge stands half outside the area in which its centre may lie.
@@ -115,9 +116,9 @@ def check_room(layout: Layout, robots: Sequence[Robot]) -> None:
 def _layout(values: Values) -> Layout:
     plan = parse(_Plan, values)
     check_within_walls(layout := plan.layout())
-    for name, each in (("zones", plan.zones), ("lamps", plan.lamps)):
-        for index, patch in enumerate(each):
-            if not layout.floor.contains(*patch.pos, margin=0.02):
+    for name in ("zones", "lamps"):
+        for index, (x, y) in enumerate(patch.pos for patch in getattr(plan, name)):
+            if not layout.floor.contains(x, y, WALL_THICKNESS):
                 raise InputError(f"{name}.{index} lies {beyond_walls(layout.floor)}")
     return layout.replace(zones=(*map(_patch, plan.zones),), lamps=(*map(_patch, plan.lamps),))
 

@@ -63,7 +63,7 @@ def check_shapes(env: Env) -> None:
     is_pair = isinstance(stepped, tuple) and len(stepped) == 2
     _require(is_pair, f"{name}.step should return the next state and the rewards")
     require_shape(f"{name}.step's reward", stepped[1], (count,))
-    same = jax.tree.structure(state) == jax.tree.structure(stepped[0])
+    same = len({*map(jax.tree.structure, (state, stepped[0]))}) == 1
     _require(same, f"{name}.step should return a state with the fields that reset gives")
     for (path, old), new in zip(
         jax.tree.leaves_with_path(state), jax.tree.leaves(stepped[0]), strict=True

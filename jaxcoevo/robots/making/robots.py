@@ -73,7 +73,7 @@ def make_robot(
         sheet = parse(_Sheet, given)
         scale = _RAYS * sheet.radius if is_ring else 1
         mounts = tuple(Ray(scale * ahead, scale * left, angle) for ahead, left, angle in sheet.rays)
-        return _robot(sheet, mounts, calibration and str(as_path(calibration).absolute()))
+        return _robot(sheet, mounts, str(as_path(calibration).absolute()) if calibration else None)
 
 
 def _robot(sheet: _Sheet, mounts: tuple[Ray, ...], calibration: str | None) -> Robot:

@@ -121,7 +121,7 @@ class Task(struct.PyTreeNode, kw_only=True):
         arena: Layout | None = None,
         channel: Channel | None = None,
         decisions: int = 300,
-        **fields: object,
+        **fields: Any,
     ) -> Self:
         """`count` robots, or one for each of `roles` or of a list of robots.
 
@@ -218,8 +218,8 @@ class Task(struct.PyTreeNode, kw_only=True):
             reward -= self.channel.cost * self.sends(action)
         new = self._sensed(new).replace(terminated=jnp.asarray(self.ends(new), bool))
         # What never changes is left out, and only plain arrays can join an axis of episodes.
-        changing = (each.replace(seed=None, scene=None) for each in (state, new))
-        after, reward = _settle(self.robot, *changing, reward, self._measures(new))
+        old, moved = (each.replace(seed=None, scene=None) for each in (state, new))
+        after, reward = _settle(self.robot, old, moved, reward, self._measures(new))
         return after.replace(seed=state.seed, scene=state.scene), reward
 
     def _arranged(self, key: Array) -> Layout:

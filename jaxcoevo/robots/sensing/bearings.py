@@ -47,7 +47,7 @@ def _towards(pose: Pose, x: Array, y: Array) -> Array:
     return jnp.stack(materialise(_polar(pose, x, y)), axis=1)
 
 
-def _nearest_robots(count: int, pose: Pose, reach: Array, among: Array) -> Array:
+def _nearest_robots(count: int, pose: Pose, reach: float, among: Array) -> Array:
     readings = []
     for index, exists in nearest(pose.x, pose.y, among, count):
         distance, *way = _polar(pose, *materialise(gather((pose.x, pose.y), index)))

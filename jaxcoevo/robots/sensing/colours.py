@@ -55,7 +55,7 @@ def _camera(
     layout: Layout,
     pose: Pose,
     lights: Array | None,
-    reach: Array | None,
+    reach: float | None,
 ) -> Array:
     def add(
         view: Array, x: Array, y: Array, radius: ArrayLike, colour: Array, counts: ArrayLike
@@ -80,18 +80,19 @@ def _camera(
             greater(lesser(centre + half, 0.5) - greater(centre - half, -0.5), 0.0)
             for centre in ((off, off - sectors) if sectors < 3 else (off,))
         )
-        return view + materialise(filled)[:, :, None] * colour
+        return view + materialise(jnp.asarray(filled))[:, :, None] * colour
 
     view = jnp.zeros((len(pose.x), sectors, 3, pose.x.shape[-1]), jnp.float32)
     for shape, colour in layout.lamps:
         view = add(view, shape.x, shape.y, shape.half_width, colour, True)
     if lights is not None:
-        view = fold_others(
-            lambda view, other, counts: add(
-                view, *other[:2], other[2].hull_radius, other[3][:, None], counts
-            ),
-            view,
-            (pose.x, pose.y, robot, lights),
-            nearby_if_many(pose.x, pose.y, reach),
-        )
+
+        def add_robot(
+            view: Array, other: tuple[Array, Array, Robot, Array], counts: Array
+        ) -> Array:
+            x, y, body, colour = other
+            return add(view, x, y, body.hull_radius, colour[:, None], counts)
+
+        near = nearby_if_many(pose.x, pose.y, reach)
+        view = fold_others(add_robot, view, (pose.x, pose.y, robot, lights), near)
     return materialise(lesser(view, 1.0))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import select
 from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.arrays.trigonometry import cos_sin
@@ -90,7 +91,7 @@ def _mounted(robot: Robot, layout: Layout, pose: Pose) -> Array:
     x, y = pose.x[:, None] + aside_x, pose.y[:, None] + aside_y
     rays = Lines(x, y, *rotate(np.cos(angle), np.sin(angle), cos, sin))
 
-    def meet(reach: Array, other: tuple[Array, Array, Robot], counts: Array) -> Array:
+    def meet(reach: Array, other: PyTree, counts: Array) -> Array:
         to_x, to_y, radius, counts = (
             part[:, None] if np.ndim(part) else part
             for part in (*other[:2], other[2].hull_radius, counts)
