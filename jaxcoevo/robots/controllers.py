@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, cast
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxcoevo.aliases import PyTree, Values
@@ -61,7 +62,7 @@ class Controller(nn.Module):
         raise NotImplementedError
 
     def initial_memory(self) -> Array:
-        return jnp.zeros(1, jnp.float32)
+        return cast(Array, np.zeros(1, np.float32))  # NumPy's, so that asking compiles nothing
 
     def weights(self) -> list[Array]:
         normal = nn.initializers.normal(0.5, jnp.float32)

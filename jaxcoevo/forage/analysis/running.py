@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol, Unpack
 
-import jax
 import pandas as pd
 
 from jaxcoevo.errors import InputError
@@ -249,7 +248,7 @@ def _names(only: Sequence[str] | None, subjects: list[Subject]) -> list[str]:
 
 
 def _remembers(checkpoint: Checkpoint) -> bool:
-    return jax.eval_shape(checkpoint.network().initial_memory).size > 1
+    return checkpoint.network().initial_memory().size > 1
 
 
 def _with_reach(chosen: AnalysisSettings, subjects: list[Subject]) -> AnalysisSettings:
