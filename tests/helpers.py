@@ -59,3 +59,8 @@ def check_round_trip(module, folder):
         for weights in (loaded.pair, forage.blank_pair(loaded.network()))
     )
     assert len(np.unique(choices)) > 2 and not blind.any()
+
+
+def figures_of(study):
+    """The names of the vector figures beside a study's page."""
+    return {path.stem for path in (study / "report_files").glob("*.svg")}

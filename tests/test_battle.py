@@ -1,7 +1,6 @@
 """The Battle Domain against its plain version, its networks, and its study."""
 
 import json
-import re
 
 import chex
 import jax
@@ -9,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import plain_battle as plain
 import pytest
-from helpers import KEY, results
+from helpers import KEY, figures_of, results
 
 import jaxcoevo
 from jaxcoevo import InputError, battle
@@ -145,7 +144,7 @@ def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkey
     metrics = jaxcoevo.load_results(tmp_path / "parts")["metrics"]
     volumes = metrics.pivot(index="generation", columns=["run", "seed"], values="hypervolume")
     assert (volumes[-10:].mean() > 1.2 * volumes.iloc[0]).all()
-    assert re.findall('<section id="(.*?)"', page) == ["hypervolume", "fronts", "goals", "replay"]
+    assert figures_of(tmp_path / "parts") >= {"comparison", "hypervolume", "fronts", "goals"}
     assert "data:image/gif" in page and "TUG with diversity against NSGA-II" in page
     with pytest.raises(InputError, match="also holds nsga2"):
         battle.study(tmp_path / "parts", generations=30, methods=methods[1:], **small)

@@ -1,6 +1,5 @@
 """Bodies, their rollouts, the information fitness, and the morphology study."""
 
-import re
 from pathlib import Path
 
 import jax
@@ -8,7 +7,7 @@ import mujoco
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KEY
+from helpers import KEY, figures_of
 
 from jaxcoevo import InputError, morphology
 from jaxcoevo.cli import main
@@ -188,13 +187,7 @@ def test_the_study_resumes_exactly_trains_controllers_and_reports(tmp_path, caps
     np.testing.assert_allclose(
         pd.read_csv(tmp_path / "tame/bodies.csv").fitness, state.archive.fitness[0], rtol=1e-6
     )
-    assert re.findall('<section id="(.*?)"', page) == [
-        "tasks",
-        "fitness",
-        "bodies",
-        "compute",
-        "replay",
-    ]
+    assert figures_of(tmp_path) == {"comparison", "fitness", "bodies"} and "data:image/gif" in page
     at_rest = morphology.load_body(tmp_path / "tame").ends()[-1, 1, :2]
     idle = -400 * np.linalg.norm(at_rest - [1, 0])  # to the middle of the targets
     assert pd.read_csv(tmp_path / "tasks.csv")["return"].item() > 0.75 * idle

@@ -1,14 +1,12 @@
 """Tron against its plain version, its programs, training sets, and its study."""
 
-import re
-
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import plain_tron as plain
 import pytest
-from helpers import KEY, results
+from helpers import KEY, figures_of, results
 
 import jaxcoevo
 from jaxcoevo import InputError, evolve, tron
@@ -146,6 +144,7 @@ def test_the_study_improves_extends_exactly_and_reports(tmp_path, capsys, monkey
         tables["final"].score.mean()
         > tables["metrics"].query("generation == 0").score.mean() + 0.15
     )
-    assert re.findall('<section id="(.*?)"', page) == ["score", "replay"] and "Group C:" in page
+    assert figures_of(tmp_path / "parts") >= {"comparison", "score"}
+    assert "Group C" in page and "data:image/gif" in page
     assert main(["replay", str(tmp_path / "parts/A"), "--out", str(tmp_path / "game.mp4")]) == 0
     assert "Against robot 510006: blue" in capsys.readouterr().out

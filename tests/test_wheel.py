@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import figures_of
 
 from jaxcoevo import forage
 from jaxcoevo.cli import main
@@ -55,8 +56,7 @@ def test_the_wheel_is_whole_and_its_study_resumes_grows_and_reports(tmp_path, ca
 
     out = tmp_path / "results/forage"
     page, names = (out / "report.html").read_text(), [*ANALYSES, "learning", "trajectories"]
-    assert re.findall('<section id="(.*?)"', page) == names and "Seeds: 2." in page
-    assert {path.stem for path in (out / "report_files").glob("*.png")} == set(names)
+    assert figures_of(out) >= {*names, "task", "comparison"} and "each of 2 seeds" in page
     assert "Fine-tuned less scratch in planar" in page
     assert "In planar" in page and not re.search(r"\bnan\b", re.sub('src=".*"', "", page))
     assert all(url.startswith(("data:", "#")) for url in re.findall('(?:src|href)="(.*?)"', page))
