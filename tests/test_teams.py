@@ -320,11 +320,11 @@ def test_rival_roles_each_get_their_own_reward():
 def test_unlike_robots_with_unlike_controllers_evolve_resume_and_replay(tmp_path):
     arena = robots.make_arena(**SOLIDS, zones=[{"pos": [0, 0], "radius": 0.2, "colour": "gold"}])
     channel = robots.Channel(vector=2, cost=0.01)
-    env = Huddle.make(robot=[SMALL, LARGE, SMALL], arena=arena, channel=channel, decisions=40)
+    env = Marker.make(robot=[SMALL, LARGE, SMALL], arena=arena, channel=channel, decisions=40)
     settings = {"controller": "gru,perceptron", "population": 16, "episodes": 4}
     experiments.evolve(env, run := tmp_path / "run", generations=2, **settings)
-    fitness = experiments.evolve(env, run, generations=30).metrics.mean_fitness
-    assert fitness.iloc[-5:].mean() > fitness.iloc[:5].mean()
+    assert experiments.evolve(env, run, generations=30).metrics.mean_fitness[0] < 15
+    assert (experiments.evaluate(env, run, 20).returns.mean(axis=0) > 30).all()  # of 40
     assert json.loads((run / "champions/seed_0.json").read_text())["controller"] == "gru,perceptron"
     table = experiments.trace(env, run, episodes=2)
     assert not table[table.robot == "B"].filter(like="memory").fillna(0).to_numpy().any()
