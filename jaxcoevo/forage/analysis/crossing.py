@@ -26,7 +26,7 @@ from jaxcoevo.forage.commands.evaluation import (
 from jaxcoevo.forage.worlds import traits
 from jaxcoevo.paths import as_path
 from jaxcoevo.report import comparisons
-from jaxcoevo.report.figures import panels, plain
+from jaxcoevo.report.figures import HALF_WIDTH, panels, plain
 from jaxcoevo.report.page import MOST_FINDINGS, Page, Section
 from jaxcoevo.report.statistics import PERCENT
 from jaxcoevo.runs.growing import stored_manifest
@@ -190,7 +190,7 @@ def _jackknifed(matrix: np.ndarray) -> pd.Series:
 
 def _draw(matrices: dict[str, np.ndarray]) -> Figure:
     columns = min(len(matrices), 3)
-    figure, axes = panels(-(-len(matrices) // columns), columns, height=4)
+    figure, axes = panels(-(-len(matrices) // columns), columns, 4, HALF_WIDTH * min(columns, 2))
     for panel, (name, matrix) in zip(axes.flat, matrices.items(), strict=False):
         image = panel.imshow(matrix, vmin=0, vmax=100)
         panel.set(title=plain(name), xlabel="B's run", ylabel="A's run")

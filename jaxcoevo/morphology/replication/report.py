@@ -14,7 +14,7 @@ from jaxcoevo.morphology.settings import METHODS
 from jaxcoevo.report import comparisons, counted
 from jaxcoevo.report.comparisons import comparison_section
 from jaxcoevo.report.curves import draw_means, progress_table
-from jaxcoevo.report.figures import COLOURS, legend_above, panels
+from jaxcoevo.report.figures import COLOURS, HALF_WIDTH, legend_above, panels
 from jaxcoevo.report.page import MOST_FINDINGS, Page, Section
 from jaxcoevo.report.statistics import mean_of
 from jaxcoevo.runs.reports.runs import settings_section
@@ -121,7 +121,8 @@ def _gallery(folder: Path, methods: list[Any]) -> Section:
     seeds = range(config["first_seed"], config["first_seed"] + min(config["seeds"], _GALLERY_SEEDS))
     bodies = [[load_body(folder / method, seed) for method in methods] for seed in seeds]
     reach = max(reach_of(body) for row in bodies for body in row)
-    figure, axes = panels(len(seeds), len(methods), height=min(3, 10.5 / len(methods)))
+    width = HALF_WIDTH * min(len(methods), 2)
+    figure, axes = panels(len(seeds), len(methods), min(3, 10.5 / len(methods)), width)
     for (row, column), panel in np.ndenumerate(axes):
         draw_body(panel, bodies[row][column], COLOURS[column % len(COLOURS)], reach)
         panel.set(
