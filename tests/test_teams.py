@@ -307,6 +307,17 @@ def test_drawn_robots_are_selected_on_their_own_reward_or_on_their_teams():
 
 
 @slow
+def test_clones_are_selected_as_individuals_by_any_one_of_them():
+    class Numbered(Huddle):
+        def reward(self, before, state):
+            return jnp.arange(3)
+
+    score = scorer_of(Numbered.make(count=3, decisions=1), is_drawn=False, is_individual=True)
+    fitness = score(marked(np.zeros((60, 1))), TRIAL).fitness[0]
+    assert np.bincount(np.int32(fitness), minlength=3).min() > 10
+
+
+@slow
 def test_rival_roles_each_get_their_own_reward():
     env = Marker.make(roles=["hunter", "prey", "hunter"], decisions=1)
     values = [[0.1, 0.2], [0.3, 0.4], [0.5, 0.6]]

@@ -72,7 +72,9 @@ def _to_members(scores: Scores, places: Array, is_individual: bool) -> Scores:
 @jax.jit
 def _any_one(returns: Array, keys: Array) -> Array:
     def pick(returns: Array, key: Array) -> Array:
-        return jax.random.choice(jax.random.fold_in(key, _UNUSED), returns, axis=1)
+        # Another for each member, or a whole generation would be judged from one start.
+        keys = jax.random.split(jax.random.fold_in(key, _UNUSED), len(returns))
+        return jax.vmap(jax.random.choice)(keys, returns)
 
     return jax.vmap(pick)(returns, keys)
 
