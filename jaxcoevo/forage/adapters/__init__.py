@@ -1,6 +1,6 @@
 """Foraging for reinforcement learning. Each module needs the package that it is named after."""
 
-from typing import TypedDict
+from typing import TypedDict, Unpack
 
 from jax import Array
 
@@ -35,5 +35,17 @@ def choose_env(
     return make_env(task, arena_for(arena, rules, task.world.name)).replace(own_rewards=own_rewards)
 
 
-def arrivals(episode: Episode) -> dict[str, Array]:
-    return {"arrived": episode.outcome.arrival >= 0}
+class Foraging:
+    """Binds the adapter that follows it among a class's bases to foraging."""
+
+    def __init__(
+        self,
+        *,
+        steps: int | None = None,
+        reward_scale: float = REWARD_SCALE,
+        **choice: Unpack[EnvChoice],
+    ) -> None:
+        super().__init__(choose_env(**choice), steps, reward_scale)  # type: ignore[call-arg]
+
+    def infos(self, state: Episode) -> dict[str, Array]:
+        return {"arrived": state.outcome.arrival >= 0}

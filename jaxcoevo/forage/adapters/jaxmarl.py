@@ -1,25 +1,8 @@
 """Foraging as a JaxMARL `MultiAgentEnv`."""
 
-from typing import Unpack
-
-from jax import Array
-
 from jaxcoevo.experiments.adapters.jaxmarl import JaxMARLAdapter
-from jaxcoevo.forage.adapters import REWARD_SCALE, EnvChoice, arrivals, choose_env
-from jaxcoevo.forage.episode import Episode
+from jaxcoevo.forage.adapters import Foraging
 
 
-class ForageMultiAgentEnv(JaxMARLAdapter):
+class ForageMultiAgentEnv(Foraging, JaxMARLAdapter):
     """Both robots get the pair's fitness for each decision, times `reward_scale`."""
-
-    def __init__(
-        self,
-        *,
-        steps: int | None = None,
-        reward_scale: float = REWARD_SCALE,
-        **choice: Unpack[EnvChoice],
-    ) -> None:
-        super().__init__(choose_env(**choice), steps, reward_scale)
-
-    def infos(self, state: Episode) -> dict[str, Array]:
-        return arrivals(state)

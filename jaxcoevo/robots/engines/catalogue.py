@@ -32,7 +32,8 @@ def make_engine(name: str, robot: Robot | Sequence[Robot], surface: Surface = WA
         if not importlib.util.find_spec(BulletEngine.requires):
             raise InputError("the pybullet world needs an optional package: pip install pybullet")
         return BulletEngine(robot, surface)
-    first, *_ = each = [read_constants(member.calibration) for member in robot.members]
+    files = {path: read_constants(path) for path in {each.calibration for each in robot.members}}
+    first, *_ = each = [files[member.calibration] for member in robot.members]
     planars = [constants["planar"] for constants in each]
     if len({*map(jax.tree.structure, planars)}) > 1:
         raise InputError("the calibrations of a team's robots should hold the same constants")

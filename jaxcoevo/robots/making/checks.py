@@ -140,8 +140,8 @@ def _check_play(env: Env) -> None:
         is_clear = not scene.obstacles.contains(x[:, None], y[:, None]).any()
         is_inside = scene.floor.contains(x, y).all()
         _require(is_clear and is_inside, "robots should start within the walls, outside obstacles")
+    seen = np.concatenate([first["inputs"][:, None], played["inputs"]], axis=1)
     for sense in env.observation_spec.senses:
-        seen = np.concatenate([first["inputs"][:, None], played["inputs"]], axis=1)
         values = seen[..., env.observation_spec[sense.name]]
         _require(
             np.isfinite(values).all(), f"the sense {sense.name} should never be NaN or infinite"
