@@ -55,7 +55,7 @@ def inspected(task: Any) -> Any:
         require_shape(f"{name}.wheels", side, (count,), ())
 
     senses, measures, marks = found = [call(method, state) for method in named]
-    allowed = [(count, ...)], [(count,), ()], [(count,)]
+    allowed: list[list[tuple[Any, ...]]] = [[(count, ...)], [(count,), ()], [(count,)]]
     for method, values, shapes in zip(named, found, allowed, strict=True):
         if not isinstance(values, Mapping):
             raise InputError(f"{name}.{method.__name__} should return a dictionary of arrays")

@@ -74,7 +74,8 @@ def make(world: str = "kinematic", muted: bool = False, decision_time: float = 0
     return colony.intervened(muted=muted)
 
 
-# The best fifth breed, and none survives. The genes are real numbers †, not the paper's bits.
+# The best fifth breed, and none survives. The genes are real numbers †. They mutate as often and
+# as far as weights from -1 to 1 in 8 bits do, when one bit in a hundred flips.
 SETTINGS = {"controller": "perceptron", "population": 100, "generations": 500, "episodes": 1}
-BREEDING = {"elites": 0, "initial_std": 1.0, "mutation_probability": 1.0, "mutation_std": 0.2}
+BREEDING = {"elites": 0, "initial_std": 0.58, "mutation_probability": 0.08, "mutation_std": 0.41}
 TASK = experiments.TaskMaker(make, defaults=SETTINGS | {"ga": BREEDING | {"parents": 20}})
