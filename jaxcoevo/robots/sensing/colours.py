@@ -93,6 +93,6 @@ def _camera(
             x, y, body, colour = other
             return add(view, x, y, body.hull_radius, colour[:, None], counts)
 
-        near = nearby_if_many(pose.x, pose.y, reach)
+        near, lights = nearby_if_many(pose.x, pose.y, reach), materialise(lights)
         view = fold_others(add_robot, view, (pose.x, pose.y, robot, lights), near)
     return materialise(lesser(view, 1.0))

@@ -69,7 +69,7 @@ def draw(table: pd.DataFrame, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/colonies"))
-    for name, default in {"seeds": 10, "colonies": 100, "generations": 500, "episodes": 1}.items():
+    for name, default in {"seeds": 10, "colonies": 100, "generations": 500, "episodes": 4}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--decision-time", type=float, default=0.25, help="seconds")
     given = vars(parser.parse_args())
