@@ -2,6 +2,7 @@
 
 Every side runs on one core, with one GRU of 16 units for all robots, at its best batch. Compiling
 is left out. The peers are no dependency: `--vmas-python` names a Python that has VMAS.
+A bare side has only the engine, the rays and the GRU, so no tuning of the task could beat it.
 """
 
 import argparse
@@ -16,15 +17,17 @@ from typing import Any
 RAYS, HIDDEN = 8, 16
 BATCHES = (256, 1024, 4096, 16384)  # robots at once
 AREA = 0.25  # m² for each robot, whose radius is 0.04 m
-SIDES = ("kinematic", "planar", "vmas", "jaxnav", "mpe")
+SIDES = ("kinematic", "kinematic-bare", "planar", "planar-bare", "vmas", "jaxnav", "mpe")
 
 type Play = Callable[[], int]  # it returns how many robots' decisions it made
 
 
-def ours(world: str, count: int, batch: int) -> Play:
+def ours(name: str, count: int, batch: int) -> Play:
     import jax
 
     from jaxcoevo import robots
+    from jaxcoevo.arrays.lanes import episodes_last, materialise
+    from jaxcoevo.robots.engines.base import rim_speeds
 
     class Navigate(robots.Task):
         def begin(self, key: Any, scene: Any) -> Any:
@@ -43,7 +46,21 @@ def ours(world: str, count: int, batch: int) -> Play:
             was, now = (robots.range_and_bearing(s.pose, *s.own)[:, 0] for s in (before, state))
             return was - now - 0.01 * (state.proximity.max(axis=1) > 0.9)
 
-    env = Navigate.make(world, count=count, arena=robots.make_arena((AREA * count) ** 0.5))
+    class Bare(Navigate):
+        def step(self, state: Any, action: Any) -> Any:
+            speeds, engine = rim_speeds(self.robot, *action.T), self.engine
+            bodies, _ = engine.drive(state.seed, state.scene, state.bodies, speeds, robots.NoHook())
+            inputs = with_rays(state.inputs, engine.look(state.scene, bodies)[1])
+            outcome = state.outcome.replace(steps=state.outcome.steps + engine.steps_per_decision)
+            return state.replace(bodies=bodies, inputs=inputs, outcome=outcome), outcome.returns
+
+    @episodes_last
+    def with_rays(inputs: Any, rays: Any) -> Any:
+        return materialise(inputs.at[:, :RAYS].set(rays))
+
+    world, _, is_bare = name.partition("-")
+    arena = robots.make_arena((AREA * count) ** 0.5)
+    env = (Bare if is_bare else Navigate).make(world, count=count, arena=arena)
     team = robots.make_team(env, robots.GRU(HIDDEN, env.observation_spec.size, 2))
     genome = jax.tree.map(lambda leaf: leaf[None], _weights(team.controller))
     keys, decisions = robots.episode_keys(0, batch), 200
@@ -172,7 +189,7 @@ def main() -> None:
             command = [python, __file__, *words, *map(str, given.batches)]
             lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
             rate, batch = json.loads(lines.splitlines()[-1])
-            print(f"{side:10} {count:3} {rate:12,.0f} {batch:6}", flush=True)
+            print(f"{side:14} {count:3} {rate:12,.0f} {batch:6}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,11 +4,17 @@ They are MurmurHash3's mix of a word and a stride, so one random word gives any 
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.arrays.trigonometry import cos_sin
+
+
+def strides(count: int) -> np.ndarray:
+    """What to add to a word for each of its numbers, [count, 1]."""
+    return np.arange(count, dtype=np.uint32)[:, None] * np.uint32(0x9E3779B1)
 
 
 def uniforms(words: Array, strides: ArrayLike) -> Array:

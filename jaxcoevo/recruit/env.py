@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import select
 from jaxcoevo.arrays.lanes import episodes_last, materialise
-from jaxcoevo.arrays.noise import normals, uniforms
+from jaxcoevo.arrays.noise import normals, strides, uniforms
 from jaxcoevo.arrays.trigonometry import cos_sin
 from jaxcoevo.recruit.robot import EPUCK, GROUND_SENSORS, ground, infrared
 from jaxcoevo.robots.arenas import MAX_DRAWS, Disc, Layout, uniform
-from jaxcoevo.robots.engines.base import Engine, NoHook, Sides, random_words
+from jaxcoevo.robots.engines.base import Engine, NoHook, random_words, rim_speeds
 from jaxcoevo.robots.geometry import Pose, length, lesser, rotate
 from jaxcoevo.robots.robot import Robot
 from jaxcoevo.robots.sensing.bearings import bearing
@@ -31,8 +31,7 @@ _FROM_FOOD, _APART = 0.2, 0.15  # m, from a start to the food's edge and to the 
 _ODOUR_LENGTH = 0.5
 _FIRST_DRIVES = np.float32([[1.0, 0.1], [0.9, 0.2]])  # each robot's fear and hunger
 # A decision's random numbers: six pairs of normals for the sensors, and two for the channel.
-_STRIDES = np.arange(8, dtype=np.uint32)[:, None] * np.uint32(0x9E3779B1)
-_NEXT_DECISION = np.uint32(8 * 0x9E3779B1 % 2**32)
+_STRIDES, _NEXT_DECISION = np.split(strides(9), [8])
 
 _SENSES = (
     Sense("infrared", EPUCK.rays),
@@ -164,7 +163,7 @@ class Recruit(struct.PyTreeNode):
 
     def step(self, state: State, action: Array) -> tuple[State, Array]:
         key, action = jax.random.fold_in(state.key, state.outcome.steps), jnp.float32(action)
-        speeds = _rim_speeds(self.robot, action)
+        speeds = rim_speeds(self.robot, action[:, 0], action[:, 1])
         bodies, _ = self.engine.drive(key, state.scene, state.bodies, speeds, NoHook())
         pose, inputs, felt = self._sense(state.scene, bodies, state.felt, action)
         old = state.replace(key=None)  # only plain arrays can join an axis of episodes
@@ -199,12 +198,6 @@ class Recruit(struct.PyTreeNode):
         )
         yaw = jnp.where(found, jnp.pi * uniform(key_headings, (ROBOTS,)), jnp.nan)
         return Start(x[:2], y[:2], yaw, {"food": (x[2], y[2])})
-
-
-@episodes_last
-def _rim_speeds(robot: Robot, action: Array) -> Sides:
-    left, right = (robot.top_speed * action[:, side].clip(-1, 1) for side in (0, 1))
-    return materialise((left, right))
 
 
 @episodes_last

@@ -8,6 +8,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.robots.arenas import Layout
 from jaxcoevo.robots.geometry import Pose
 from jaxcoevo.robots.robot import MAX_ROBOTS, Robot
@@ -186,3 +187,9 @@ def random_words(key: Array, robots: int) -> Array:
     if robots <= 2:
         return jax.random.key_data(key)[:robots]
     return jax.random.bits(key, (robots,), jnp.uint32)
+
+
+@episodes_last
+def rim_speeds(robot: Robot, left: Array, right: Array) -> Sides:
+    """From the wheels' shares of the top speed, each [robots]."""
+    return materialise((robot.top_speed * left.clip(-1, 1), robot.top_speed * right.clip(-1, 1)))

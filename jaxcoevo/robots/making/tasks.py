@@ -18,7 +18,7 @@ from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import Count, Index, NonNegative, Positive, Settings, parse, set_in, suggest
 from jaxcoevo.robots.arenas import Layout, sample_poses, surveyed
-from jaxcoevo.robots.engines.base import Engine, NoHook, Sides, random_words
+from jaxcoevo.robots.engines.base import Engine, NoHook, Sides, random_words, rim_speeds
 from jaxcoevo.robots.engines.catalogue import make_engine
 from jaxcoevo.robots.geometry import Pose
 from jaxcoevo.robots.making.arenas import START_ROOM, check_room, make_arena
@@ -207,7 +207,7 @@ class Task(struct.PyTreeNode, kw_only=True):
     def step(self, state: TaskState, action: Array) -> tuple[TaskState, Array]:
         action, key = jnp.float32(action), jax.random.fold_in(state.seed, ~state.decisions)
         shares = (jnp.broadcast_to(side, self.num_agents) for side in self.wheels(state, action))
-        speeds = _rim_speeds(self.robot, *shares)
+        speeds = rim_speeds(self.robot, *shares)
         bodies, _ = self.engine.drive(key, state.scene, state.bodies, speeds, NoHook())
         pose, proximity = self.engine.look(state.scene, bodies)
         new = state.replace(bodies=bodies, pose=pose, proximity=proximity, action=action)
@@ -279,11 +279,6 @@ def _checked(channel: Channel) -> _ChannelValues:
     if checked.noise > 1 and not checked.vector:
         raise InputError(f"channel.noise is a chance, from 0 to 1 (got {checked.noise:g})")
     return checked
-
-
-@episodes_last
-def _rim_speeds(robot: Robot, left: Array, right: Array) -> Sides:
-    return materialise((robot.top_speed * left.clip(-1, 1), robot.top_speed * right.clip(-1, 1)))
 
 
 @episodes_last

@@ -9,7 +9,7 @@ from flax import struct
 from jax import Array
 
 from jaxcoevo.arrays.lanes import episodes_last, materialise
-from jaxcoevo.arrays.noise import normals, uniforms
+from jaxcoevo.arrays.noise import normals, strides, uniforms
 from jaxcoevo.arrays.trigonometry import cos_sin
 from jaxcoevo.robots.geometry import Pose, length
 from jaxcoevo.robots.neighbours import gather, nearest
@@ -17,7 +17,7 @@ from jaxcoevo.robots.sensing.bearings import bearing
 
 MAX_CONTENT = 16
 
-_STRIDES = np.arange(3 + MAX_CONTENT, dtype=np.uint32)[:, None] * np.uint32(0x9E3779B1)
+_STRIDES = strides(3 + MAX_CONTENT)
 
 
 class Channel(struct.PyTreeNode):
