@@ -3,6 +3,7 @@
 import functools
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -93,6 +94,10 @@ def _camera(
             x, y, body, colour = other
             return add(view, x, y, body.hull_radius, colour[:, None], counts)
 
-        near, lights = nearby_if_many(pose.x, pose.y, reach), materialise(lights)
-        view = fold_others(add_robot, view, (pose.x, pose.y, robot, lights), near)
+        def add_robots(view: Array) -> Array:
+            near = nearby_if_many(pose.x, pose.y, reach)
+            return fold_others(add_robot, view, (pose.x, pose.y, robot, lights), near)
+
+        # So a control that cannot shine is more than twice as fast.
+        view = jax.lax.cond(lights.any(), add_robots, lambda view: view, view)
     return materialise(lesser(view, 1.0))

@@ -22,7 +22,7 @@ class Colony(robots.Task):
     heard = ("blue",)
 
     def sense(self, state: robots.TaskState) -> dict[str, Array]:
-        lights = self.sends(state.action)[:, None] * jnp.float32([0, 0, 1])
+        lights = self._is_lit(state)[:, None] * jnp.float32([0, 0, 1])
         view = robots.ring_camera(self.robot, state.scene, state.pose, lights)
         on_food, on_poison = self._on_paper(state)
         return {
@@ -42,8 +42,11 @@ class Colony(robots.Task):
         return {name: (x - a) ** 2 + (y - b) ** 2 < NEAR**2 for name, (a, b) in places.items()}
 
     def measure(self, state: robots.TaskState) -> dict[str, Array]:
-        marks, lit = self.mark(state), self.sends(state.action) & ~self.channel.muted
+        marks, lit = self.mark(state), self._is_lit(state)
         return {"lit": lit, **marks, **{f"lit_{name}": lit & at for name, at in marks.items()}}
+
+    def _is_lit(self, state: robots.TaskState) -> Array:
+        return self.sends(state.action) & jnp.logical_not(self.channel.muted)
 
     def _on_paper(self, state: robots.TaskState) -> tuple[Array, Array]:
         shade = robots.ground_colour(self.robot, state.scene, state.pose)[:, 0, RED]
