@@ -173,7 +173,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """Return the end of a message about an unknown `word`: its likely spelling, or the choices."""
     choices = list(choices)
     close = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(choices)}" if choices else "there are none"
 
 
 def parse[T](kind: type[T], data: object, prefix: tuple[str, ...] = ()) -> T:

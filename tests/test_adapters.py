@@ -54,6 +54,14 @@ def test_jaxmarl_keeps_the_last_observation_across_its_reset():
     assert not np.allclose(seen["robot_b"], first["robot_b"], atol=0.01)
 
 
+def test_jaxmarl_takes_a_function_and_keeps_to_its_spaces():
+    env = JaxMARLAdapter(lambda: ENV, steps=15)
+    assert np.isfinite(env.observation_space("robot_a").sample(KEY)).all()
+    wild = dict.fromkeys(env.agents, jnp.float32([50, -0.5]))
+    state = jax.jit(lambda: env.step_env(KEY, env.reset(KEY)[1], wild)[1])()
+    assert state.action.tolist() == [[1, -0.5]] * 2
+
+
 @pytest.mark.slow
 def test_brax_wraps_it_and_marks_the_time_limit():
     from brax.envs.wrappers import training

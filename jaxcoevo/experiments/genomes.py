@@ -16,6 +16,7 @@ from jaxcoevo.inputs import error_context, parse_json
 from jaxcoevo.report import SIGNATURE
 from jaxcoevo.robots.catalogue import controllers_for
 from jaxcoevo.robots.controllers import HIDDEN_SIZE, Weights
+from jaxcoevo.robots.env import Env
 from jaxcoevo.runs.champions import (
     champion_text,
     check_file_choice,
@@ -58,6 +59,17 @@ def read_genomes(maker: TaskMaker, path: Path, which: Which, make_job: MakeJob) 
             )
             for p in picks
         ]
+
+
+def senses_of(env: Env) -> list[str]:
+    """In the order of the inputs, each with its size."""
+    return [f"{sense.name} ({sense.size})" for sense in env.observation_spec.senses]
+
+
+def check_senses(values: Values, env: Env) -> None:
+    """Refuse to give a genome other inputs than those that its file says it evolved with."""
+    if (then := values.get("senses")) and then != (now := senses_of(env)):
+        raise InputError(f"evolved with the senses {then!s:.200}, and the task now has {now}")
 
 
 def weights_in(values: Table) -> Weights:

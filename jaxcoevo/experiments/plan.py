@@ -20,7 +20,7 @@ from jaxcoevo.experiments.limits import check_tile, check_trainable
 from jaxcoevo.experiments.partners import PartnerScorer, make_partners
 from jaxcoevo.experiments.settings import TeamSettings
 from jaxcoevo.experiments.shaping import make_shaping
-from jaxcoevo.robots.controllers import Network, Weights
+from jaxcoevo.robots.controllers import ByRole, Network, Weights
 from jaxcoevo.robots.rollouts import default_tile
 from jaxcoevo.robots.scoring import PopulationScorer
 from jaxcoevo.robots.teams import blank_genome
@@ -107,6 +107,8 @@ class Plan:
             raise InputError("this controller has no weights, so it cannot evolve")
         if name == PARTNERS and config.shared_brain:
             raise InputError("partners evolves two brains apart, so they cannot be a shared_brain")
+        if name == PARTNERS and isinstance(scorer.team.controller, ByRole):
+            raise InputError("partners needs the same kind of controller for both roles")
         if name == PARTNERS and scorer.team.brains != 2:
             raise InputError(f"partners needs two brains, and this team has {scorer.team.brains}")
         if len(config.nsga2.goals or objectives) != len(objectives):

@@ -19,7 +19,7 @@ from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.inputs import Number, Settings, merge_changes, parse, suggest
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.env import Env
-from jaxcoevo.robots.making.checks import check_shapes
+from jaxcoevo.robots.making.checks import attempt, check_shapes
 from jaxcoevo.robots.making.tasks import Task
 from jaxcoevo.runs.champions import domain_of
 from jaxcoevo.runs.settings.unread import Unread
@@ -91,7 +91,9 @@ class TaskMaker:
                 "task: this one has no settings; pass a function with keywords that makes it"
             )
         chosen = vars(parse(self.settings, values, prefix=("task",)))
-        env = self.given if hasattr(self.given, "reset") else cast(Callable, self.given)(**chosen)
+        env = self.given
+        if not hasattr(env, "reset"):
+            env = attempt("making the task", functools.partial(cast(Callable, env), **chosen))
         if not all(hasattr(env, name) for name in ("reset", "step", "engine")):
             raise InputError(f"task: should be an Env, or make one (got {env!r:.60})")
         if self.domain == CUSTOM_DOMAIN and not isinstance(env, Task):  # which checks itself

@@ -19,7 +19,7 @@ from jaxcoevo.experiments.episodes import (
     USUAL_TRACED,
     EpisodeSet,
 )
-from jaxcoevo.experiments.genomes import Loaded, flat_bytes, read_genomes
+from jaxcoevo.experiments.genomes import Loaded, check_senses, flat_bytes, read_genomes
 from jaxcoevo.experiments.limits import check_tile
 from jaxcoevo.experiments.lineups import (
     Lineup,
@@ -263,6 +263,7 @@ def make_lineup(maker: TaskMaker, source: Source, keywords: Values) -> Lineup:
     if chosen.mute:
         env = communicating(env).intervened(muted=True)
     with error_context(source):
+        check_senses(values, env)
         team = make_team(env, controllers_for(env).restore(values, controller, genomes[0]))
         if brains := {len(each) for each in genomes[0].values()} - {1, team.brains}:
             raise InputError(f"has {min(brains)} brains, and this task needs {team.brains}")

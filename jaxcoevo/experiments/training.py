@@ -13,7 +13,14 @@ from jaxcoevo.domains import CUSTOM_DOMAIN
 from jaxcoevo.errors import InputError
 from jaxcoevo.evolve import Scorer
 from jaxcoevo.experiments.custom import is_object, separate_objects
-from jaxcoevo.experiments.genomes import Loaded, read_genomes, weights_in, weights_text
+from jaxcoevo.experiments.genomes import (
+    Loaded,
+    check_senses,
+    read_genomes,
+    senses_of,
+    weights_in,
+    weights_text,
+)
 from jaxcoevo.experiments.lineups import Member
 from jaxcoevo.experiments.plan import Plan, TeamPlanner
 from jaxcoevo.experiments.selection import TeamScorer
@@ -28,6 +35,7 @@ from jaxcoevo.inputs import (
     parse_json,
     read_text,
     set_in,
+    suggest,
 )
 from jaxcoevo.paths import as_path
 from jaxcoevo.robots.catalogue import controllers_for
@@ -187,6 +195,8 @@ class TaskPlan(Plan):
 
     def serialise(self, genome: Weights, seed: int) -> str:
         described = controllers_for(self.scorer.env).describe(self.scorer.team.controller)
+        if self.domain == CUSTOM_DOMAIN:  # whose author may edit it
+            described |= {"senses": senses_of(self.scorer.env)}
         return weights_text(
             self.domain, {"seed": seed, "task": self.config.task, **described}, genome
         )
@@ -217,11 +227,15 @@ def plan_task(maker: TaskMaker, values: Values, starts: Sequence[Loaded] = ()) -
         values = merge_changes(inherited | {"shared_brain": is_shared}, values)
         if values["shared_brain"] and not is_shared:
             raise InputError("shared_brain needs one brain to start from, and this has several")
+    values = merge_changes(maker.defaults, values)
     if values.get("teammates") == "drawn":
         values.setdefault("shared_brain", True)
     env, task = maker.make(values.get("task", {}))
     controllers = controllers_for(env)
-    values, custom = separate_objects({**maker.defaults, **values, "task": task}, controllers)
+    values, custom = separate_objects(values | {"task": task}, controllers)
+    for key in values.keys() - EnvConfig.model_fields.keys():
+        known = [*maker.settings.model_fields, *EnvConfig.model_fields, "from"]
+        raise InputError(f"unknown key {key!r}; {suggest(key, known)}")
     if maker.domain == CUSTOM_DOMAIN:
         custom = custom.plus("env", env, type(env).__qualname__)
     config, custom = parse(EnvConfig, values), custom.with_fitness_checked(env)
@@ -233,6 +247,7 @@ def plan_task(maker: TaskMaker, values: Values, starts: Sequence[Loaded] = ()) -
     )
     if starts:
         with error_context("from"):
+            check_senses(origin, env)
             controllers.restore(origin, network, genome)
     scorer = PopulationScorer(
         env=env,

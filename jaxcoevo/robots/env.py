@@ -1,5 +1,6 @@
 """What a task must provide. Rollouts, scoring, evolution and the adapters need nothing else."""
 
+from collections.abc import Callable
 from typing import Any, Protocol, Self, cast
 
 import jax
@@ -117,6 +118,11 @@ class Communicating(Env, Protocol):
 
     def intervened(self, **changes: bool) -> Self:
         """Return a copy whose channel is `muted` or `shuffled`."""
+
+
+def made(env: Env | Callable[[], Env]) -> Env:
+    """The task itself, given that or a function that makes it."""
+    return env() if callable(env) and not hasattr(env, "reset") else cast(Env, env)
 
 
 def agent_names(env: Env) -> list[str]:

@@ -1,5 +1,7 @@
 """Any task for reinforcement learning. Each module needs the package that it is named after."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -8,7 +10,12 @@ from jaxcoevo.aliases import PyTree
 from jaxcoevo.experiments.limits import check_trainable
 from jaxcoevo.experiments.settings import Steps
 from jaxcoevo.inputs import Positive, Settings, parse
-from jaxcoevo.robots.env import Env, State, agent_names
+from jaxcoevo.robots.env import Env, State, agent_names, made
+from jaxcoevo.robots.specs import Discrete
+
+_LARGEST = 1e9  # in place of no bound, from which JaxMARL's spaces would draw NaNs
+
+type Given = Env | Callable[[], Env]
 
 
 class _Sizes(Settings):
@@ -19,12 +26,13 @@ class _Sizes(Settings):
 class Game:
     """What the adapters share. `steps` is an episode's budget, by default the task's own."""
 
-    def __init__(self, env: Env, steps: int | None, reward_scale: float) -> None:
-        check_trainable(env.engine)
+    def __init__(self, env: Given, steps: int | None, reward_scale: float) -> None:
+        check_trainable((env := made(env)).engine)
         parse(_Sizes, {"steps": steps, "reward_scale": reward_scale})
         self.env, self.budget, self._scale = env, steps or env.episode_steps, reward_scale
         self.agents = [f"robot_{name.lower()}" for name in agent_names(env)]
-        self.bounds = env.observation_spec.bounds.min(), env.observation_spec.bounds.max()
+        bounds = env.observation_spec.bounds.clip(-_LARGEST, _LARGEST)
+        self.bounds = bounds.min(), bounds.max()
 
     def reset(self, key: Array) -> State:
         # Callers pass both kinds of key, and states that are selected between need one kind.
@@ -42,7 +50,8 @@ class Game:
 
     def step(self, state: State, actions: Array) -> tuple[State, Array, Array]:
         """Return the next state, the rewards, and whether the budget alone ended the episode."""
-        state, rewards = self.env.step(state, actions)
+        is_discrete = isinstance(self.env.action_spec, Discrete)
+        state, rewards = self.env.step(state, actions if is_discrete else actions.clip(-1, 1))
         finite = state.outcome.finite
         truncated = state.done & finite & ~state.terminated
         return state, jnp.where(finite, self._scale * rewards, 0.0), truncated

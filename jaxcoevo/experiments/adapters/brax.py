@@ -8,8 +8,7 @@ from brax import envs
 from jax import Array
 
 from jaxcoevo.aliases import PyTree
-from jaxcoevo.experiments.adapters import Game
-from jaxcoevo.robots.env import Env
+from jaxcoevo.experiments.adapters import Game, Given
 from jaxcoevo.robots.specs import Discrete
 
 
@@ -21,8 +20,9 @@ class BraxAdapter(envs.Env):
     ran out of time from one that ended.
     """
 
-    def __init__(self, env: Env, steps: int | None = None, reward_scale: float = 1.0) -> None:
-        self._game, self._env = Game(env, steps, reward_scale), env
+    def __init__(self, env: Given, steps: int | None = None, reward_scale: float = 1.0) -> None:
+        self._game = Game(env, steps, reward_scale)
+        self._env = env = self._game.env
         self.episode_length = -(-self._game.budget // env.engine.steps_per_decision)
 
     @property
@@ -44,7 +44,7 @@ class BraxAdapter(envs.Env):
     def step(self, state: envs.State, action: Array) -> envs.State:
         each = action.reshape(self._env.num_agents, -1)
         is_discrete = isinstance(self._env.action_spec, Discrete)
-        chosen = each.argmax(axis=1) if is_discrete else each.clip(-1, 1)
+        chosen = each.argmax(axis=1) if is_discrete else each
         episode, rewards, truncated = self._game.step(state.pipeline_state, chosen)
         # Brax's wrapper marks the time limit. Without that, the episode ends one idle step later.
         done = episode.done & (~truncated | state.pipeline_state.done)

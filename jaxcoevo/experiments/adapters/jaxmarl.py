@@ -12,8 +12,7 @@ from jaxmarl.environments.multi_agent_env import MultiAgentEnv
 
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import select
-from jaxcoevo.experiments.adapters import Game
-from jaxcoevo.robots.env import Env
+from jaxcoevo.experiments.adapters import Game, Given
 from jaxcoevo.robots.specs import Discrete
 
 
@@ -34,9 +33,10 @@ class GameState(struct.PyTreeNode):
 class JaxMARLAdapter(MultiAgentEnv):
     """The state holds the episode's randomness."""
 
-    def __init__(self, env: Env, steps: int | None = None, reward_scale: float = 1.0) -> None:
-        super().__init__(env.num_agents)
-        self._game, self._size = Game(env, steps, reward_scale), len(env.action_spec.names)
+    def __init__(self, env: Given, steps: int | None = None, reward_scale: float = 1.0) -> None:
+        self._game = Game(env, steps, reward_scale)
+        super().__init__((env := self._game.env).num_agents)
+        self._size = len(env.action_spec.names)
         self.agents, is_discrete = self._game.agents, isinstance(env.action_spec, Discrete)
         observation = spaces.Box(*self._game.bounds, (env.observation_spec.size,))
         self._action = (

@@ -11,8 +11,7 @@ from pettingzoo import ParallelEnv
 
 from jaxcoevo.aliases import PyTree, Table, Values
 from jaxcoevo.errors import InputError
-from jaxcoevo.experiments.adapters import Game
-from jaxcoevo.robots.env import Env
+from jaxcoevo.experiments.adapters import Game, Given
 from jaxcoevo.robots.rollouts import keys_at
 from jaxcoevo.robots.specs import Discrete
 
@@ -23,8 +22,9 @@ class PettingZooAdapter(ParallelEnv):
     metadata = {"name": "jaxcoevo_v0", "render_modes": []}  # noqa: RUF012
     render_mode = None
 
-    def __init__(self, env: Env, steps: int | None = None, reward_scale: float = 1.0) -> None:
-        self._game, self._spec = Game(env, steps, reward_scale), env.action_spec
+    def __init__(self, env: Given, steps: int | None = None, reward_scale: float = 1.0) -> None:
+        self._game = Game(env, steps, reward_scale)
+        env, self._spec = self._game.env, self._game.env.action_spec
         self.possible_agents = agents = self._game.agents
         self.agents: list[str] = []
         shape, size = (env.observation_spec.size,), len(self._spec.names)
@@ -93,12 +93,12 @@ class PettingZooAdapter(ParallelEnv):
             needed = f"an action from 0 to {size - 1}"
         else:
             if all(np.shape(np.asarray(action)) == (size,) for action in chosen):
-                return np.array(chosen, np.float32).clip(-1, 1)
+                return np.array(chosen, np.float32)
             needed = f"{size} numbers from -1 to 1"
         raise InputError(f"each of {', '.join(self.agents)} needs {needed} (got {actions!r:.80})")
 
     def _observe(self) -> tuple[Table, Table]:
         told = {name: values.tolist() for name, values in self.infos(self.episode).items()}
         infos = [{name: told[name][index] for name in told} for index in range(len(self.agents))]
-        observations = np.array(self.episode.inputs).clip(*self._game.bounds)
+        observations = np.nan_to_num(self.episode.inputs).clip(*self._game.bounds)
         return self._game.by_agent(observations), self._game.by_agent(infos)

@@ -57,7 +57,7 @@ def _move(
     x, y = materialise((pose.x + advance * cos, pose.y + advance * sin))
     near = nearby_if_many(pose.x, pose.y, 2 * robot.reach)
     x, y = materialise(_clear_of_solids(robot, layout, pose, *_apart(robot, x, y, near)))
-    if len(x) > 2:
+    if len(x) > 2 or len(robot.members) > 1:  # two like robots hold each other off
         x, y = materialise(
             select(is_jammed(robot, (pose.x, pose.y), (x, y), near), (pose.x, pose.y), (x, y))
         )

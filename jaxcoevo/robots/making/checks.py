@@ -1,7 +1,7 @@
 """The conformance test of an `Env`. Each fault is one line that its author can act on."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import EllipsisType
 
@@ -13,13 +13,19 @@ from jax import Array
 from jaxcoevo.aliases import PyTree
 from jaxcoevo.arrays import take
 from jaxcoevo.errors import InputError, one_line
-from jaxcoevo.robots.env import Env, State
+from jaxcoevo.robots.env import Env, State, made
 from jaxcoevo.robots.specs import Discrete
 
 _NEEDED = (
     *("engine", "robot", "num_agents", "observation_spec", "action_spec", "objectives"),
     *("episode_steps", "reset", "step"),
 )
+# The columns that tables of results have beside a task's own.
+_LABELS = {"run", "seed", "generation", "rank"}
+_COLUMNS = _LABELS | {
+    *("reward", "reward_error", "steps", "episode_steps", "non_finite", "non_finite_episodes"),
+    *("fitness", "best_fitness", "mean_fitness"),
+}
 _EPISODES, _DECISIONS = 8, 40
 _LIBRARIES = tuple(str(Path(file).parents[up]) for file, up in ((jax.__file__, 1), (__file__, 2)))
 
@@ -50,6 +56,13 @@ def require_shape(what: str, value: PyTree, *shapes: tuple[int | EllipsisType, .
     raise InputError(f"{what} {got}, and should have {wanted}")
 
 
+def require_free(name: str, metrics: Collection[str], marks: Collection[str]) -> None:
+    """A task's own names must not hide another column."""
+    twice = {label for label in metrics if [*metrics].count(label) > 1}
+    for label in sorted(_COLUMNS & {*metrics} | _LABELS & {*marks} | twice):
+        raise InputError(f"{name}: the name {label!r} is the kit's own; choose another")
+
+
 def check_shapes(env: Env) -> None:
     """Refuse an `Env` whose shapes or types are wrong. It is traced, and nothing is compiled."""
     name = type(env).__name__
@@ -78,14 +91,16 @@ def check_shapes(env: Env) -> None:
     for label, value in parts.items():
         is_each = label.startswith(("pose", "marks", "outcome.returns"))
         require_shape(f"{name}'s state.{label}", value, shapes.get(label, (count,) * is_each))
+    named = jax.eval_shape(lambda state: (state.outcome.metrics, state.marks), state)
+    require_free(name, *named)
     for label in env.objectives:
         _require(f"outcome.metrics[{label!r}]" in parts, f"the objective {label} is not a metric")
 
 
-def check_task(env: Env) -> None:
+def check_task(env: Env | Callable[[], Env]) -> None:
     """Play a task at random, and raise an `AssertionError` that names the first rule it breaks."""
     try:
-        check_shapes(env)
+        check_shapes(env := made(env))
         _check_play(env)
     except InputError as error:
         raise AssertionError(str(error)) from error.__cause__

@@ -1,5 +1,6 @@
 """Learn a `Task`'s senses from its own methods, and refuse one whose shapes are wrong."""
 
+import difflib
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,16 +14,25 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import suggest
 from jaxcoevo.robots.arenas import Layout
 from jaxcoevo.robots.geometry import Pose
-from jaxcoevo.robots.making.checks import attempt, require_shape
+from jaxcoevo.robots.making.checks import attempt, require_free, require_shape
 from jaxcoevo.robots.making.state import TaskState, typed
 from jaxcoevo.robots.specs import ObservationSpec, Sense
 
+_KIT = "jaxcoevo.robots.making.tasks"
+_OPTIONAL = ("measure", "mark", "ends", "arrange", "place", "begin", "update", "wheels")
 _HEARD = ("heard", "heard_sin", "heard_cos", "heard_strength", "heard_content")
 
 
 def inspected(task: Any) -> Any:
     """Check the shapes that a `Task` returns, and find its specs. Nothing is compiled."""
     count, name = task.num_agents, type(task).__name__
+    written = {
+        label for kind in type(task).__mro__[:-2] if kind.__module__ != _KIT for label in vars(kind)
+    }
+    for label in (each for each in written - {*_OPTIONAL} if callable(getattr(task, each, None))):
+        for meant in difflib.get_close_matches(label, {*_OPTIONAL} - written, 1, 0.85):
+            if not label.startswith("_"):
+                raise InputError(f"{name}.{label} is never called; name it {meant}, or _{label}")
 
     def call(method: Callable[..., PyTree], *args: PyTree) -> PyTree:
         def ordered(*args: PyTree) -> PyTree:
@@ -46,7 +56,11 @@ def inspected(task: Any) -> Any:
     state = TaskState(scene, pose, floats(task.robot.rays), action, zero, key, own)
     kinds = [jax.eval_shape(typed, each) for each in (own, call(task.update, state, state))]
     if kinds[0] != kinds[1]:
-        raise InputError(f"{name}.update should return the shapes and types that begin does")
+        first, later = (jax.tree.map(lambda leaf: f"{leaf.dtype}{[*leaf.shape]}", k) for k in kinds)
+        raise InputError(
+            f"{name}.update should return the shapes and types that begin does: "
+            f"{first!s:.100}, and not {later!s:.100}"
+        )
     require_shape(f"{name}.reward", call(task.reward, state, state), (count,), ())
     require_shape(f"{name}.ends", call(task.ends, state), ())
     if len(sides := jax.tree.leaves(call(task.wheels, state, action))) != 2:
@@ -66,8 +80,9 @@ def inspected(task: Any) -> Any:
             raise InputError(f"{name}.{listed} names {label!r}; {suggest(label, known)}")
     sizes = {label: value.size // count for label, value in senses.items()}
     heard = dict(zip(_HEARD, (1, 1, 1, 1, task.channel.size), strict=True)) if task.delay else {}
-    for label in (sizes.keys() & heard.keys()) | (measures.keys() & {"reward", "steps"}):
+    for label in sizes.keys() & heard.keys():
         raise InputError(f"{name}: the name {label!r} is the kit's own; choose another")
+    require_free(name, [*measures, *(f"final_{label}" for label in measures)], marks)
     spec = [
         Sense(label, size, -np.inf, np.inf, label in (*heard, *task.heard))
         for label, size in (sizes | heard).items()

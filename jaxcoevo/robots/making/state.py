@@ -46,7 +46,7 @@ class TaskState(struct.PyTreeNode):
 
     @property
     def key(self) -> Array:
-        """For random numbers. It is new at each decision."""
+        """For random numbers. It is new for each method, at each decision."""
         return jax.random.fold_in(self.seed, self.decisions)
 
     @property

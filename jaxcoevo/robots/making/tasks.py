@@ -1,5 +1,6 @@
 """A task from its senses and its reward alone. `docs/tasks.md` is the guide."""
 
+import inspect
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
@@ -30,6 +31,7 @@ from jaxcoevo.robots.sensing.channel import MAX_CONTENT, Air, Channel, exchange
 from jaxcoevo.robots.specs import Continuous, ObservationSpec
 
 SIGNAL = "signal"  # the action that sends, when it is over 0
+_DRAWING = ("wheels", "update", "reward", "ends", "measure", "mark", "sense")
 
 
 class _Sizes(Settings):
@@ -127,6 +129,10 @@ class Task(struct.PyTreeNode, kw_only=True):
 
         Robots of one role share a brain. `fields` are those that the subclass adds.
         """
+        own = cls.__dataclass_fields__.keys() - Task.__dataclass_fields__.keys()
+        for name in fields.keys() - own:
+            known = [*inspect.signature(cls.make).parameters][:-1]
+            raise InputError(f"unknown keyword {name!r}; {suggest(name, [*known, *own])}")
         names = _role_names(robot, count, roles, decisions)
         engine = make_engine(world, make_robot() if robot is None else robot)
         if len(names) > engine.most_robots:
@@ -163,8 +169,8 @@ class Task(struct.PyTreeNode, kw_only=True):
     @property
     def action_spec(self) -> Continuous:
         content = (f"content_{index}" for index in range(self.channel.size))
-        sending = [SIGNAL, *content] if self.delay else []
-        return Continuous((*(name for name in self.actions if name not in sending), *sending))
+        signal = [SIGNAL] if self.delay and SIGNAL not in self.actions else []
+        return Continuous((*self.actions, *signal, *content))
 
     def is_role(self, name: str) -> np.ndarray:
         """Which robots have a role, [robots]."""
@@ -206,17 +212,21 @@ class Task(struct.PyTreeNode, kw_only=True):
 
     def step(self, state: TaskState, action: Array) -> tuple[TaskState, Array]:
         action, key = jnp.float32(action), jax.random.fold_in(state.seed, ~state.decisions)
-        shares = (jnp.broadcast_to(side, self.num_agents) for side in self.wheels(state, action))
+        shares = (
+            jnp.broadcast_to(side, self.num_agents)
+            for side in self.wheels(*_for("wheels", state), action)
+        )
         speeds = rim_speeds(self.robot, *shares)
         bodies, _ = self.engine.drive(key, state.scene, state.bodies, speeds, NoHook())
         pose, proximity = self.engine.look(state.scene, bodies)
         new = state.replace(bodies=bodies, pose=pose, proximity=proximity, action=action)
         new = new.replace(decisions=state.decisions + 1)
-        new = new.replace(own=self.update(state, new))
-        reward = jnp.broadcast_to(jnp.float32(self.reward(state, new)), self.num_agents)
+        new = new.replace(own=self.update(*_for("update", state, new)))
+        reward = jnp.float32(self.reward(*_for("reward", state, new)))
+        reward = jnp.broadcast_to(reward, self.num_agents)
         if SIGNAL in self.action_spec.names:
             reward -= self.channel.cost * self.sends(action)
-        new = self._sensed(new).replace(terminated=jnp.asarray(self.ends(new), bool))
+        new = self._sensed(new).replace(terminated=jnp.asarray(self.ends(*_for("ends", new)), bool))
         # What never changes is left out, and only plain arrays can join an axis of episodes.
         old, moved = (each.replace(seed=None, scene=None) for each in (state, new))
         after, reward = _settle(self.robot, old, moved, reward, self._measures(new))
@@ -232,16 +242,18 @@ class Task(struct.PyTreeNode, kw_only=True):
         return action[..., action.shape[-1] - self.channel.size :]
 
     def _measures(self, state: TaskState) -> dict[str, Array]:
-        return OrderedDict((k, jnp.float32(v).mean()) for k, v in self.measure(state).items())
+        found = self.measure(*_for("measure", state))
+        return OrderedDict((name, jnp.float32(value).mean()) for name, value in found.items())
 
     def _sensed(self, state: TaskState) -> TaskState:
-        count, marks = self.num_agents, OrderedDict(self.mark(state))
-        senses = {k: jnp.float32(v).reshape(count, -1) for k, v in self.sense(state).items()}
+        count, marks = self.num_agents, OrderedDict(self.mark(*_for("mark", state)))
+        senses = {k: jnp.float32(v) for k, v in self.sense(*_for("sense", state)).items()}
         if self.delay or self.heard:
             words = random_words(jax.random.fold_in(state.seed, state.decisions + 2**30), count)
         for name in self.heard:
-            senses[name] = _interfered(self.channel, senses[name], words)
-        parts = [*senses.values()]
+            ring = senses[name].reshape(count, (*senses[name].shape, 1)[1], -1)
+            senses[name] = _interfered(self.channel, ring, words)
+        parts = [value.reshape(count, -1) for value in senses.values()]
         if self.delay:
             message = self.sends(state.action), self._content(state.action)
             air, heard = exchange(self.channel, state.air, state.pose, *message, words)
@@ -251,13 +263,20 @@ class Task(struct.PyTreeNode, kw_only=True):
         return state.replace(inputs=_joined(parts), marks=jax.tree.map(jnp.bool_, marks))
 
 
+def _for(method: str, *states: TaskState) -> list[TaskState]:
+    """Each method draws from a stream of its own, so that no noise equals another."""
+    stream = _DRAWING.index(method)
+    return [state.replace(seed=jax.random.fold_in(state.seed, stream)) for state in states]
+
+
 def _role_names(
     robot: object, count: int | None, roles: Sequence[str] | None, decisions: int
 ) -> tuple[str, ...]:
     if isinstance(roles, str):
         raise InputError("roles: should be a list with a name for each robot")
     bodies = robot if isinstance(robot, list | tuple) else None
-    given = {"count": count, "roles": roles and len(roles), "robot": bodies and len(bodies)}
+    lists = set_in({"roles": roles, "robot": bodies})
+    given = {"count": count} | {name: len(each) for name, each in lists.items()}
     first, *others = dict.fromkeys(set_in(given).values()) or [2]
     if others:
         sizes = ", ".join(f"{name} {size}" for name, size in set_in(given).items())
@@ -272,7 +291,9 @@ def _role_names(
 
 
 def _checked(channel: Channel) -> _ChannelValues:
-    values = {name: getattr(channel, name, None) for name in _ChannelValues.model_fields}
+    if not isinstance(channel, Channel):
+        raise InputError(f"channel: should be a robots.Channel (got {channel!r:.40})")
+    values = {name: getattr(channel, name) for name in _ChannelValues.model_fields}
     checked = parse(_ChannelValues, values, prefix=("channel",))
     if checked.symbols and checked.vector:
         raise InputError("channel: carries symbols or a vector, not both")
@@ -288,12 +309,14 @@ def _joined(parts: list[Array]) -> Array:
 
 @episodes_last
 def _interfered(channel: Channel, sense: Array, words: Array) -> Array:
-    """To shuffle a ring of sensors is to turn it at random."""
+    """To shuffle a ring of sensors, [robots, sensors, values], is to turn it at random."""
     size = sense.shape[1]
 
     def turned() -> Array:
         index = (np.arange(size, dtype=np.uint32)[:, None] + (words[:, None] >> 8)) % size
-        return jnp.where(channel.shuffled, jnp.take_along_axis(sense, index, axis=1), sense)
+        return jnp.where(
+            channel.shuffled, jnp.take_along_axis(sense, index[:, :, None], axis=1), sense
+        )
 
     return jnp.where(
         channel.muted, 0.0, jax.lax.cond(jnp.any(channel.shuffled), turned, lambda: sense)

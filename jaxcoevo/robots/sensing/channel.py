@@ -106,7 +106,8 @@ def exchange(
     elif size:
         content += channel.noise * normals(words, _STRIDES[3 : 3 + size])[:, :size]
     contents = jnp.concatenate([content[:, None], air.contents[:, :-1]], axis=1)
-    sent, due = transmit(channel, air.sent, sending, chance[:, 0] + bool(size))  # only a bit flips
+    carrier = channel.replace(noise=0.0) if size else channel  # only a bare bit flips
+    sent, due = transmit(carrier, air.sent, sending, chance[:, 0])
     got = materialise(receive(channel, pose, due, chance[:, 1]))
     parts = [jnp.ones_like(got.bearing), *cos_sin(jnp.pi * got.bearing)[::-1], got.strength]
     parts = [*(part[:, None] for part in parts), gather(contents[:, -1], got.sender)]

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxcoevo.arrays.lanes import episodes_last, materialise
 from jaxcoevo.arrays.trigonometry import arctan2, cos_sin
+from jaxcoevo.errors import InputError
 from jaxcoevo.robots.arenas import FLOOR_COLOUR, Layout
 from jaxcoevo.robots.geometry import Pose, greater, inverse_length, lesser, rotate
 from jaxcoevo.robots.neighbours import fold_others, nearby_if_many
@@ -44,8 +45,14 @@ def ring_camera(
 
     It sees the arena's lamps, and the other robots in the colours of their `lights`, [robots, 3].
     The first sector faces ahead, and the next are to its left. A light is hidden if an obstacle
-    covers its centre, or if that is beyond `reach`. The camera looks over other robots.
+    covers its centre, or if that is beyond `reach`. The camera looks over other robots, so lights
+    that lie behind each other add up, to at most 1.
     """
+    if lights is not None and jnp.shape(lights) not in ((len(pose.x), 3), (1, 3)):
+        raise InputError(
+            f"lights has the shape {jnp.shape(lights)}, and should have a colour for each robot, "
+            f"({len(pose.x)}, 3)"
+        )
     shown = None if lights is None else jnp.broadcast_to(jnp.float32(lights), (len(pose.x), 3))
     return episodes_last(functools.partial(_camera, sectors))(robot, layout, pose, shown, reach)
 

@@ -11,6 +11,7 @@ from jaxcoevo import experiments, robots
 ROBOTS, SECONDS = 10, 60
 FOOD, POISON = (-0.79, -0.79), (0.79, 0.79)  # each 1 m from a corner
 SOURCE, PAPER = 0.1, 0.25  # m: a source's radius, and that of the paper under it
+PLACES = 8  # around the food. Robots in a `kinematic` jam overlap, so more would fit
 NEAR = 0.5  # m †; a light this close to a source is counted as being at it
 RED, BLUE = 0, 2
 
@@ -34,7 +35,9 @@ class Colony(robots.Task):
 
     def reward(self, before: robots.TaskState, state: robots.TaskState) -> Array:
         on_food, on_poison = self._on_paper(state)
-        return (1.0 * on_food - on_poison) * self.robot.decision_time / SECONDS
+        away = (state.pose.x - FOOD[0]) ** 2 + (state.pose.y - FOOD[1]) ** 2
+        feeds = on_food & (sum(away > other for other in away) < PLACES)
+        return (1.0 * feeds - on_poison) * self.robot.decision_time / SECONDS
 
     def mark(self, state: robots.TaskState) -> dict[str, Array]:
         x, y = state.pose.x, state.pose.y
@@ -79,6 +82,7 @@ def make(world: str = "kinematic", muted: bool = False, decision_time: float = 0
 
 # The best fifth breed, and none survives. The genes are real numbers †. They mutate as often and
 # as far as weights from -1 to 1 in 8 bits do, when one bit in a hundred flips.
-SETTINGS = {"controller": "perceptron", "population": 100, "generations": 500, "episodes": 4}
+SETTINGS = {"controller": "perceptron", "population": 100, "generations": 500}
+SETTINGS |= {"episodes": 4}  # †; the paper has 10
 BREEDING = {"elites": 0, "initial_std": 0.58, "mutation_probability": 0.08, "mutation_std": 0.41}
 TASK = experiments.TaskMaker(make, defaults=SETTINGS | {"ga": BREEDING | {"parents": 20}})
