@@ -17,25 +17,31 @@ from jax.typing import ArrayLike
 from jaxcoevo.aliases import PyTree
 
 
-def episodes_last[F: Callable[..., PyTree]](function: F) -> F:
+def episodes_last[F: Callable[..., PyTree]](function: F, shared: int = 0) -> F:
     """Make `function` see one extra trailing axis, into which every enclosing `vmap` is merged.
 
     Callers pass and receive the arrays of one episode. Inside, every leaf of every positional
     argument has a trailing episode axis, and every result must have it too. So the body indexes
     and reduces leading axes only, and closes over no arrays. Reverse-mode derivatives do not pass.
+    In the first `shared` arguments, that axis stays 1 for a leaf that no `vmap` maps.
     """
     batched = jax.custom_batching.custom_vmap(function)
 
     @batched.def_vmap
     def merge(size: int, mapped: list[PyTree], *args: PyTree) -> tuple[PyTree, PyTree]:
-        def fold(leaf: Array, is_mapped: bool) -> Array:
-            leaf = leaf if is_mapped else jnp.broadcast_to(leaf, (size, *leaf.shape))
+        lanes = max(leaf.shape[-1] for leaf in jax.tree.leaves(args))
+
+        def fold(may_share: bool, leaf: Array, is_mapped: bool) -> Array:
+            if may_share and not is_mapped and leaf.shape[-1] == 1:
+                return leaf
+            leaf = jnp.broadcast_to(leaf, (size, *leaf.shape[is_mapped:-1], lanes))
             return jax.lax.collapse(jnp.moveaxis(leaf, 0, -2), -2)
 
         def unfold(leaf: Array) -> Array:
             return jnp.moveaxis(leaf.reshape(*leaf.shape[:-1], size, leaf.shape[-1] // size), -2, 0)
 
-        results = batched(*jax.tree.map(fold, list(args), list(mapped)))
+        folds = (functools.partial(fold, place < shared) for place in range(len(args)))
+        results = batched(*map(jax.tree.map, folds, args, mapped, strict=True))
         return jax.tree.map(unfold, results), jax.tree.map(lambda _: True, results)
 
     @functools.wraps(function)
@@ -59,6 +65,13 @@ def materialise[T](values: T) -> T:
     both work and compile time.
     """
     return jax.lax.optimization_barrier(values) if jax.default_backend() == "cpu" else values
+
+
+def alone(value: Array) -> Array:
+    """A firmer `materialise`: on a CPU, nothing that follows shares a kernel with `value`."""
+    if jax.default_backend() != "cpu":
+        return value
+    return jax.lax.cond(materialise(jnp.array(True)), lambda: value, lambda: jnp.zeros_like(value))
 
 
 def fused[F: Callable[..., PyTree]](function: F) -> F:

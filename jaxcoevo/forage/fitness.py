@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.forage.robot import Action, is_turn, partner
 from jaxcoevo.forage.rules import FitnessRules
 from jaxcoevo.forage.scene import Scene
@@ -61,14 +62,14 @@ def _weighted(rules: FitnessRules, *parts: Array) -> Fitness:
 
 def _unweighted(rules: FitnessRules, scene: Scene, move: Move) -> tuple[Array, ...]:
     arrived = move.credited >= 0
-    progress = scene.food_distance(move.before) - scene.food_distance(move.after)
+    progress = materialise(scene.food_distance(move.before) - scene.food_distance(move.after))
     searching = rules.progress * progress + rules.reversing * (move.action == Action.REVERSE)
     navigation = jnp.where(arrived, 0.0, searching) + _front(rules, scene, move)
     navigation += jnp.where(move.arrives, rules.arrival + rules.early_arrival * move.to_spare, 0.0)
     stall = jnp.where(move.stalled & ~arrived, rules.stalled, 0.0)
     social = _social(rules, move, progress) - rules.signal_cost * move.chose_signal
     terminal = jnp.where(move.last, _terminal(rules, move.credited), 0.0)
-    return navigation, stall, social, terminal
+    return materialise((navigation, stall, social, terminal))
 
 
 def closing(before: Pose, after: Pose) -> Array:

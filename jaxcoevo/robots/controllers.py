@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 
 from jaxcoevo.aliases import PyTree, Values
-from jaxcoevo.arrays.lanes import materialise
+from jaxcoevo.arrays.lanes import alone, materialise
+from jaxcoevo.arrays.trigonometry import tanh
 
 HIDDEN_SIZE = 16
 ROLE = "role"
@@ -44,10 +45,8 @@ def dot(values: Array, weights: Array) -> Array:
     """A vector times a matrix, at full precision."""
     if jax.default_backend() == "cpu" and len(values) <= _SMALL_MATRIX:
         # For matrices this small, a sum that XLA can fuse is up to twice as fast as its product.
-        total = jax.tree.reduce(jnp.add, list(map(jnp.multiply, values, weights, strict=True)))
-        # A conditional makes it a kernel of its own. With `materialise`, `grid` is 12% slower.
-        return jax.lax.cond(
-            materialise(jnp.array(True)), lambda: total, lambda: jnp.zeros_like(total)
+        return alone(
+            jax.tree.reduce(jnp.add, list(map(jnp.multiply, values, weights, strict=True)))
         )
     # A GPU's default, reduced precision can flip the argmax.
     return jnp.dot(values, weights, precision=jax.lax.Precision.HIGHEST)
@@ -97,15 +96,15 @@ class GRU(Controller):
     def __call__(self, memory: Array, inputs: Array, *extras: PyTree) -> tuple[Array, Array]:
         size = self.hidden_size
         w_gru, b_gru, w_out, b_out, w_res = self.weights()
+        # Short sums, each in a kernel of its own, let a CPU overlap those of several robots.
+        given, recurrent = dot(inputs, w_gru[:-size]) + b_gru, w_gru[-size:]
 
-        def layer(recurrent: Array, columns: slice) -> Array:
-            return dot(jnp.concatenate([inputs, recurrent]), w_gru[:, columns]) + b_gru[columns]
+        def layer(values: Array, columns: slice) -> Array:
+            return dot(values, recurrent[:, columns]) + given[columns]
 
-        # The logistic function by way of tanh, which XLA computes faster on a CPU.
-        gates = 0.5 + 0.5 * jnp.tanh(0.5 * layer(memory, slice(2 * size)))
-        update, reset = jnp.split(gates, 2)
-        candidate = jnp.tanh(layer(reset * memory, slice(2 * size, None)))
-        memory = (1 - update) * memory + update * candidate
+        update, reset = jnp.split(0.5 + 0.5 * alone(tanh(0.5 * layer(memory, slice(2 * size)))), 2)
+        candidate = tanh(layer(materialise(reset * memory), slice(2 * size, None)))
+        memory = alone((1 - update) * memory + update * candidate)
         return memory, dot(memory, w_out) + b_out + self.direct(inputs, w_res, *extras)
 
     def direct(self, inputs: Array, weights: Array, *extras: PyTree) -> Array:

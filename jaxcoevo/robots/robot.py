@@ -123,7 +123,11 @@ class Robot:
         return GRAVITY * self.time_step
 
     @property
+    def size(self) -> float:
+        """How far from its centre its hull or a wheel reaches."""
+        return max(self.hull_radius, math.hypot(self.wheel_radius, self.wheel_reach))
+
+    @property
     def reach(self) -> float:
         """How far from its centre it may touch something within a decision, rounded up to a cm."""
-        size = max(self.hull_radius, math.hypot(self.wheel_radius, self.wheel_reach))
-        return math.ceil(100 * (size + self.top_speed * self.decision_time)) / 100
+        return math.ceil(100 * (self.size + self.top_speed * self.decision_time)) / 100

@@ -25,6 +25,7 @@ from jaxcoevo.runs.hardware.tiles import map_tiles
 
 _ACCELERATOR_TILE_FACTOR = 1024
 _MOST_HALVINGS = 3
+_FILLING = 64  # episodes at once
 _REFILL_INTERVAL = 16  # decisions; a refill costs about one
 
 # Memory, [members, robots, episodes, hidden], and the states of all the episodes, on a last axis.
@@ -65,7 +66,9 @@ class Trajectory(struct.PyTreeNode):
 def default_tile(engine: EngineTraits, episodes: int, robots: int = 2) -> int:
     """How many of `episodes` to play at once: a CPU's cacheful, or an accelerator's fill."""
     # It halves whenever the team doubles, down to what still fills a CPU's vector registers.
-    tile = max(engine.cpu_tile >> min(_MOST_HALVINGS, max(0, robots.bit_length() - 2)), 1)
+    tile = engine.cpu_tile
+    if halvings := min(_MOST_HALVINGS, max(0, robots.bit_length() - 2)):
+        tile = max(1 << (tile - 1).bit_length() >> halvings, 1)
     if jax.default_backend() == "cpu":
         return tile
     return min(tile * _ACCELERATOR_TILE_FACTOR, -(-episodes // tile) * tile)
@@ -104,7 +107,14 @@ def rollout(
     budgets = jnp.broadcast_to(jnp.asarray(steps, jnp.int32), (len(keys),))
     each = -(-len(keys) // len(devices or [None]))
     match = _Match(env, team, genome, lanes=tile or default_tile(env.engine, each, env.num_agents))
-    return map_tiles(_play_queue, match, (keys, budgets, starts), each, devices)
+
+    def play(match: _Match, items: PyTree) -> PyTree:
+        return map_tiles(_play_queue, match, items, each, devices)
+
+    # One call fills a CPU's cache, so a `vmap` makes them in turn.
+    if jax.default_backend() == "cpu" and not devices and min(match.lanes, each) >= _FILLING:
+        return jax.custom_batching.sequential_vmap(play)(match, (keys, budgets, starts))
+    return play(match, (keys, budgets, starts))
 
 
 @partial(jax.jit, static_argnames="steps")

@@ -20,6 +20,7 @@ from jaxcoevo.experiments.tasks import TaskMaker
 from jaxcoevo.robots.arenas import Layout, sample_poses, surveyed
 from jaxcoevo.robots.engines.base import MARGIN, Engine, NoHook, Snapshot
 from jaxcoevo.robots.engines.bullet import BulletEngine
+from jaxcoevo.robots.engines.calibration import read_constants
 from jaxcoevo.robots.geometry import Pose
 from jaxcoevo.robots.making.arenas import make_arena
 from jaxcoevo.runs.hardware.processes import map_in_processes
@@ -71,7 +72,7 @@ def calibrate(
 ) -> tuple[Table, tuple[float, float]]:
     """Return the engine's constants as JSON values, and the loss before and after."""
     engine = cast(Engine, maker.make({"world": world})[0].engine)
-    own = vars(engine).keys() - {"robot", "surface"} - ({"traction"} if world == "mjx" else set())
+    fields = read_constants(engine.robot.calibration)[world]
     longest, free = int(_HORIZONS[-1]), _pen(engine).floor.half_width - engine.robot.hull_radius
     from_wall = free - abs(runs.states[:, :-longest, :2]).max(axis=(2, 3))
     at_wall = from_wall < MARGIN
@@ -88,7 +89,6 @@ def calibrate(
         shared = engine, runs.commands[run, span[:, :-1]], runs.states[run, span], seed
         return map_tiles(_loss_tile, shared, stack(candidates), 1, jax.local_devices())
 
-    fields = {name: getattr(engine, name) for name in own}
     return fit_constants(world, fields, losses, generations, population, _FIRST_STEP)
 
 

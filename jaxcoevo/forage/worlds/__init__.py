@@ -12,11 +12,12 @@ from jaxcoevo.forage.worlds.grid import GridWorld
 from jaxcoevo.forage.worlds.physical import BulletWorld, PlanarWorld
 from jaxcoevo.inputs import suggest
 from jaxcoevo.robots.engines.base import SURFACES, Surface
+from jaxcoevo.robots.engines.calibration import fixed
 lazy from jaxcoevo.forage.worlds.mjx import MjxWorld
 
 WORLDS: dict[str, Callable[[Surface], World]] = {
     "grid": lambda surface: GridWorld(),
-    "planar": lambda surface: PlanarWorld(ROBOT, surface, **fitted("planar")),
+    "planar": lambda surface: PlanarWorld(ROBOT, surface, **fixed(fitted("planar"))),
     "mjx": lambda surface: MjxWorld(ROBOT, surface, fitted("planar")["traction"], **fitted("mjx")),
     "pybullet": lambda surface: BulletWorld(ROBOT, surface),
 }

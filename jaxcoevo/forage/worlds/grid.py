@@ -27,7 +27,7 @@ class GridWorld(struct.PyTreeNode):
 
     name: ClassVar[str] = "grid"
     steps_per_decision: ClassVar[int] = 1
-    cpu_tile: ClassVar[int] = 256
+    cpu_tile: ClassVar[int] = 240
     version: ClassVar[int] = 1
     on_grid: ClassVar[bool] = True
 

@@ -12,8 +12,8 @@ from jaxcoevo.forage.worlds.base import Motion
 from jaxcoevo.robots.arenas import Disc
 from jaxcoevo.robots.engines.base import Engine, Sides, Step
 from jaxcoevo.robots.engines.bullet import BulletEngine
-from jaxcoevo.robots.engines.planar import Bodies as PlanarBodies
 from jaxcoevo.robots.engines.planar import PlanarEngine
+from jaxcoevo.robots.engines.stepping import Body
 from jaxcoevo.robots.geometry import Pose
 from jaxcoevo.robots.robot import Robot
 
@@ -49,7 +49,7 @@ class EngineWorld[Bodies](Engine[Bodies]):
         return self.look(scene, bodies)
 
 
-class PlanarWorld(PlanarEngine, EngineWorld[PlanarBodies]):
+class PlanarWorld(PlanarEngine, EngineWorld[Body]):
     """The default physical world."""
 
 

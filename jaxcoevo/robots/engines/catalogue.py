@@ -11,7 +11,7 @@ from jaxcoevo.errors import InputError
 from jaxcoevo.inputs import suggest
 from jaxcoevo.robots.engines.base import WALLS, Engine, Surface
 from jaxcoevo.robots.engines.bullet import BulletEngine
-from jaxcoevo.robots.engines.calibration import read_constants
+from jaxcoevo.robots.engines.calibration import fixed, read_constants
 from jaxcoevo.robots.engines.kinematic import KinematicEngine
 from jaxcoevo.robots.engines.planar import PlanarEngine
 from jaxcoevo.robots.mixed import as_one
@@ -37,7 +37,7 @@ def make_engine(name: str, robot: Robot | Sequence[Robot], surface: Surface = WA
     planars = [constants["planar"] for constants in each]
     if len({*map(jax.tree.structure, planars)}) > 1:
         raise InputError("the calibrations of a team's robots should hold the same constants")
-    planar = first["planar"] if len(each) == 1 else jax.tree.map(np.float32, stack(planars))
+    planar = fixed(first["planar"]) if len(each) == 1 else jax.tree.map(np.float32, stack(planars))
     if name == "planar":
         return PlanarEngine(robot, surface, **planar)
     return MjxEngine(robot, surface, planar["traction"], **first["mjx"])

@@ -9,9 +9,16 @@ from jax.typing import ArrayLike
 
 from jaxcoevo.robots.engines.base import Sides, Twist
 from jaxcoevo.robots.engines.calibration import Traction
-from jaxcoevo.robots.engines.contacts import Frame
 from jaxcoevo.robots.engines.traction import Footing
-from jaxcoevo.robots.geometry import TINY, greater, inverse_length, inverse_root, lesser, rotate
+from jaxcoevo.robots.geometry import (
+    TINY,
+    Place,
+    greater,
+    inverse_length,
+    inverse_root,
+    lesser,
+    rotate,
+)
 from jaxcoevo.robots.robot import Robot
 
 _NEWTON_STEPS = 2
@@ -20,7 +27,7 @@ _NEWTON_STEPS = 2
 def grip_floor(
     robot: Robot,
     traction: Traction,
-    frame: Frame,
+    heading: Place,
     velocity: Twist,
     push: Twist,
     footing: Footing,
@@ -28,8 +35,8 @@ def grip_floor(
 ) -> tuple[Twist, Sides]:
     """Return the velocity after damping and the wheels' friction, and each wheel's thrust.
 
-    `push` is what contacts did to the velocity in the last step. Friction reckons with it, so a
-    sustained push converges over a few steps with one pass in each.
+    `heading` is the yaw's cosine and sine. `push` is what contacts did to the velocity in the last
+    step. Friction reckons with it, so a sustained push converges in a few steps of one pass each.
     """
     wheel_share = 1 / (1 + robot.half_track**2 * robot.spin)  # of the mass, as felt at one wheel
     kept, turn_kept = (
@@ -50,7 +57,7 @@ def grip_floor(
             rolling + (-robot.half_track, robot.half_track)[side] * turning,
         )
         along = jnp.where(coasting, 0.0, (footing.rims[side] - ground) * wheel_share)
-        along, across = _within_grip(robot, traction, frame, along, sideways * load, load)
+        along, across = _within_grip(robot, traction, heading, along, sideways * load, load)
         return jnp.where(coasting, 0.0, along), across
 
     thrusts, across = zip(grip(0), grip(1), strict=True)
@@ -71,7 +78,7 @@ def scrape(
 
 
 def _within_grip(
-    robot: Robot, traction: Traction, frame: Frame, along: Array, across: Array, load: Array
+    robot: Robot, traction: Traction, heading: Place, along: Array, across: Array, load: Array
 ) -> tuple[Array, Array]:
     """Cut the impulse that would stop a wheel's slip down to its circle of grip.
 
@@ -79,15 +86,16 @@ def _within_grip(
     light wheel's if it rolls that way, else the whole robot's. So a slipping wheel resists sliding
     along a wall far more than Coulomb's law says.
     """
+    cos, sin = heading
     if traction.slip_weight is not None:
         return _sliding(
-            frame, along, across, robot.wheel_friction * robot.weight * load, traction.slip_weight
+            heading, along, across, robot.wheel_friction * robot.weight * load, traction.slip_weight
         )
     inverse = inverse_length(along, across)
     granted = lesser(robot.wheel_friction * robot.weight * load * inverse, 1.0)
     size = granted * (along * along + across * across) * inverse
 
-    cos2, sin2 = frame.cos**2 - frame.sin**2, 2 * frame.cos * frame.sin
+    cos2, sin2 = cos**2 - sin**2, 2 * cos * sin
     bias = (traction.anisotropy - 1) / (traction.anisotropy + 1) * cos2
     slipping = (1 - granted) * (1 / (1 + jnp.abs(bias)))
     along, across = (
@@ -99,15 +107,16 @@ def _within_grip(
 
 
 def _sliding(
-    frame: Frame, along: Array, across: Array, grip: Array, weight: float
+    heading: Place, along: Array, across: Array, grip: Array, weight: float
 ) -> tuple[Array, Array]:
     """The same, solved for: the impulse opposes the slip that remains, weighed along each axis.
 
     A wheel that grips well slips only a little within a step, and then a guess from its whole
     impulse is far off.
     """
-    wanted_x, wanted_y = rotate(along, across, frame.cos, frame.sin)
-    mass_x, mass_y = (1 / (1 + weight * part**2) for part in (frame.cos, frame.sin))
+    cos, sin = heading
+    wanted_x, wanted_y = rotate(along, across, cos, sin)
+    mass_x, mass_y = (1 / (1 + weight * part**2) for part in (cos, sin))
     x, y, give = wanted_x, wanted_y, jnp.zeros_like(grip)
     for _ in range(
         _NEWTON_STEPS
@@ -118,4 +127,4 @@ def _sliding(
         give += excess * square * (mass_x + give) * (mass_y + give) / ((grip + 1e-6) * slope + TINY)
         x, y = wanted_x * mass_x / (mass_x + give), wanted_y * mass_y / (mass_y + give)
     scale = lesser(grip * inverse_length(x, y), 1.0)
-    return rotate(scale * x, scale * y, frame.cos, -frame.sin)
+    return rotate(scale * x, scale * y, cos, -sin)

@@ -116,7 +116,7 @@ class MjxEngine(Engine[MjxBodies]):
             )
             resisted, drag = old.push.plus(old.drag), old.drag
             driven, thrusts = grip_floor(
-                robot, traction, frame, velocity, resisted, footing, coasting
+                robot, traction, frame[2:], velocity, resisted, footing, coasting
             )
             boxes = boxes_for(frame)
             if friction is not None:
