@@ -52,7 +52,7 @@ class PlanarEngine(Engine[Body]):
     """The default engine for physics."""
 
     name: ClassVar[str] = "planar"
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     cpu_tile: ClassVar[int] = 240  # with 256, its many arrays share a few sets of the cache
 
     traction: Traction
