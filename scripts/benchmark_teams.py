@@ -50,8 +50,10 @@ def ours(name: str, count: int, batch: int) -> Play:
         def step(self, state: Any, action: Any) -> Any:
             speeds, engine = rim_speeds(self.robot, *action.T), self.engine
             bodies, _ = engine.drive(state.seed, state.scene, state.bodies, speeds, robots.NoHook())
-            inputs = with_rays(state.inputs, engine.look(state.scene, bodies)[1])
-            outcome = state.outcome.replace(steps=state.outcome.steps + engine.steps_per_decision)
+            pose, rays = engine.look(state.scene, bodies)
+            inputs, steps = with_rays(state.inputs, rays), state.outcome.steps
+            # The result must depend on the motion, or the compiler would leave that out.
+            outcome = state.outcome.replace(steps=steps + engine.steps_per_decision, returns=pose.x)
             return state.replace(bodies=bodies, inputs=inputs, outcome=outcome), outcome.returns
 
     @episodes_last

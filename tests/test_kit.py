@@ -146,7 +146,7 @@ def test_a_run_resumes_exactly_reports_and_knows_its_task(run, tmp_path):
     again = experiments.evolve(ENV, tmp_path, generations=6)
     assert again.metrics.equals(run.metrics[:6])
     (environment,) = json.loads((tmp_path / "manifest.json").read_text())["environments"]
-    assert environment["engine"] == "planar 2" and main(["report", str(tmp_path)]) == 0
+    assert environment["engine"] == "planar 3" and main(["report", str(tmp_path)]) == 0
     with pytest.raises(InputError, match="env Gather, whose code or values have changed"):
         experiments.evolve(ENV.replace(channel=robots.Channel(0.6)), tmp_path, generations=7)
     with pytest.raises(InputError, match="partners needs two brains"):

@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxcoevo.aliases import PyTree
+from jaxcoevo.aliases import PyTree, Table
 from jaxcoevo.arrays.lanes import materialise
 from jaxcoevo.arrays.scalars import read, write
+
+_IN_BOUNDS: Table = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def redo[T](needed: Array, function: Callable[..., T], args: PyTree, results: T, chunk: int) -> T:
@@ -24,8 +26,9 @@ def redo[T](needed: Array, function: Callable[..., T], args: PyTree, results: T,
 
     def flat(leaf: Array) -> Array:
         own, lanes = leaf.shape[: -len(shape)], leaf.shape[-len(shape) :]
-        is_shared = math.prod(lanes) == 1
-        return (leaf if is_shared else jnp.broadcast_to(leaf, own + shape)).reshape(*own, -1)
+        if math.prod(lanes) == 1:
+            return leaf.reshape(*own, 1)
+        return jnp.broadcast_to(leaf, own + shape).reshape(*own, count)
 
     args, (order, total) = jax.tree.map(flat, args), _listed(needed.ravel(), chunk)
 
@@ -42,9 +45,6 @@ def redo[T](needed: Array, function: Callable[..., T], args: PyTree, results: T,
 
     done = jax.lax.fori_loop(0, -(-total // chunk), visit, jax.tree.map(flat, results))
     return jax.tree.map(lambda new, old: new.reshape(old.shape), done, results)
-
-
-_IN_BOUNDS = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def _listed(needed: Array, chunk: int) -> tuple[Array, Array]:
