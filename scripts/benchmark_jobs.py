@@ -162,7 +162,7 @@ def commands() -> Iterator[Timing]:
 
 
 def arithmetic() -> Iterator[Timing]:
-    """The rate that `planar` would have if its operations ran as fast as XLA's best loop."""
+    """The rate that `planar` would have if free motion's operations ran as fast as XLA's best loop."""
     task = forage.make_task("planar")
     episode = task.reset(jax.random.key(0), forage.load_arena(), 1)
 
@@ -268,7 +268,8 @@ def _operations(program: Any) -> float:
         if name == "dot_general":
             (summed, _), _ = equation.params["dimension_numbers"]
             total += 2 * size * equation.invars[0].aval.shape[summed[0]]
-        total += max(map(_operations, inner), default=0) * equation.params.get("length", 1)
+        if name != "while":  # those hold the contacts, which only some robots need
+            total += max(map(_operations, inner), default=0) * equation.params.get("length", 1)
     return total
 
 

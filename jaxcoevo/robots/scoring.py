@@ -1,6 +1,7 @@
 """Score whole populations on their training episodes."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import cast
@@ -20,6 +21,8 @@ from jaxcoevo.robots.teams import Team
 from jaxcoevo.runs.hardware.hosts import map_tiles_over_hosts
 
 RETURNS = "robots' returns"  # [seeds, members, robots]
+
+_VECTOR = 8  # numbers
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +78,10 @@ class PopulationScorer(struct.PyTreeNode, kw_only=True):
             # Filling a CPU's tile with other seeds would make a seed's rounding depend on them.
             on_cpu = jax.default_backend() == "cpu"
             return population if on_cpu else most // population * population
-        return -(-population // -(-population // most))
+        even = -(-population // -(-population // most))
+        # An episode past the last whole vector register costs as much as a whole one.
+        filled = even + -even % (_VECTOR // math.gcd(_VECTOR, self.episodes))
+        return filled if filled <= most else even
 
     def __call__(self, genomes: Weights, trial: Trial) -> Scores:
         seeds, population = jax.tree.leaves(genomes)[0].shape[:2]

@@ -84,5 +84,6 @@ def make(world: str = "kinematic", muted: bool = False, decision_time: float = 0
 # as far as weights from -1 to 1 in 8 bits do, when one bit in a hundred flips.
 SETTINGS = {"controller": "perceptron", "population": 100, "generations": 500}
 SETTINGS |= {"episodes": 4}  # †; the paper has 10
+SETTINGS |= {"tile": 80}  # so that 100 colonies fill five tiles exactly
 BREEDING = {"elites": 0, "initial_std": 0.58, "mutation_probability": 0.08, "mutation_std": 0.41}
 TASK = experiments.TaskMaker(make, defaults=SETTINGS | {"ga": BREEDING | {"parents": 20}})
