@@ -162,7 +162,7 @@ def commands() -> Iterator[Timing]:
 
 
 def arithmetic() -> Iterator[Timing]:
-    """The rate that `planar` would have if free motion's operations ran as fast as XLA's best loop."""
+    """The rate that `planar` would have if free motion ran as fast as XLA's best loop."""
     task = forage.make_task("planar")
     episode = task.reset(jax.random.key(0), forage.load_arena(), 1)
 
