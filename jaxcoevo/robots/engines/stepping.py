@@ -99,9 +99,9 @@ def step_few(laws: Laws, plans: list[Plan], step: Array, robots: list[Progress])
     floor, bodies = (laws.robot, laws.traction), [each.body for each in robots]
 
     def begin(plan: Plan, body: Body) -> tuple[Wheels, _Driven]:
-        frame, velocity, push, *state = body
+        frame, velocity, push, shifts, wheels = body
         wheels, footing, speeds, coasting = _turn_wheels(
-            *floor, laws.hook, plan, step, frame[:2], velocity, *state
+            *floor, laws.hook, plan, step, frame[:2], velocity, shifts, wheels
         )
         driven = _grip(*floor, frame[2:], velocity, push, footing, coasting)
         return wheels, _Driven(driven, footing, speeds, coasting)

@@ -214,7 +214,7 @@ class Task(struct.PyTreeNode, kw_only=True):
         action, key = jnp.float32(action), jax.random.fold_in(state.seed, ~state.decisions)
         shares = (
             jnp.broadcast_to(side, self.num_agents)
-            for side in self.wheels(*_for("wheels", state), action)
+            for side in self.wheels(_for("wheels", state)[0], action)
         )
         speeds = rim_speeds(self.robot, *shares)
         bodies, _ = self.engine.drive(key, state.scene, state.bodies, speeds, NoHook())
