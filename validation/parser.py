@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from jaxcoevo.cli.parser import Parser, add_checkpoint, add_conditions, add_device, add_task
+from jaxcoevo.cli.options import add_checkpoint, add_conditions, add_device, add_task
+from jaxcoevo.cli.parser import Parser
 from jaxcoevo.paths import as_path
 
 _WORLDS = ["planar", "mjx"]

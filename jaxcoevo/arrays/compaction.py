@@ -48,7 +48,7 @@ def redo[T](needed: Array, function: Callable[..., T], args: PyTree, results: T,
 
 
 def _listed(needed: Array, chunk: int) -> tuple[Array, Array]:
-    """The numbers of the lanes in need, and how many they are. The last is repeated as padding."""
+    """The numbers of the lanes in need, and how many they are. The first is repeated as padding."""
 
     def add(lane: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
         return write(found[0], found[1], lane), found[1] + read(needed, lane)

@@ -35,7 +35,7 @@ def _odd_polynomial(coefficients: list[float], x: Array) -> Array:
 
 
 def tanh(x: Array) -> Array:
-    """Within 4e-7, in half the time of XLA's. A NaN stays one."""
+    """Within 4e-7, in fewer terms than XLA's. A NaN stays one."""
     x = jnp.where(x > _TANH_LIMIT, _TANH_LIMIT, jnp.where(x < -_TANH_LIMIT, -_TANH_LIMIT, x))
     return _odd_polynomial(_TANH_ABOVE, x) / _even_polynomial(_TANH_BELOW, x)
 

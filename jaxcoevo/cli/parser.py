@@ -1,31 +1,37 @@
 """The commands' arguments. Values are checked by the library, so both give the same messages."""
 
 import argparse
-import contextlib
 import pkgutil
-import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from jaxcoevo.aliases import Table
-from jaxcoevo.domains import DEFAULT_DOMAIN, DOMAINS
+from jaxcoevo.cli.options import (
+    ANY_WORLD,
+    CHECKPOINT,
+    GENERATION,
+    WORLDS,
+    Add,
+    add_checkpoint,
+    add_circumstances,
+    add_conditions,
+    add_domain,
+    add_evolve_options,
+    add_run_options,
+    add_task,
+    add_tests,
+    add_vary,
+    add_which,
+    parse_assignment,
+)
 from jaxcoevo.errors import InputError
 from jaxcoevo.paths import as_path
-from jaxcoevo.runs.hardware.devices import DEVICES
 from jaxcoevo.version import __version__
 
-_CHECKPOINT = "a run folder, a JSON file, or a pair that ships: champion, braitenberg or random"
-_MANY_CHECKPOINTS = f"a sweep, a study, {_CHECKPOINT}"
-_GENERATION = "the best member that was kept from that generation, in place of the champion"
+_MANY_CHECKPOINTS = f"a sweep, a study, {CHECKPOINT}"
 _ANALYSES = (
     "release, ablations, approach, cue, asymmetry, transfer, budget, controls, turning, dynamics"
 )
-_WORLDS = "grid, planar or mjx"
-_ANY_WORLD = "grid, planar, mjx or pybullet (default: the checkpoint's)"
-_RULES = "default or published"
-_SURFACES = "slippery or grippy"
-_ARENAS = "random_obstacles, u_shape, n_shape or FILE.json"
-_SWAP_TURNS = "exchange the network's left and right, to carry a published 2D checkpoint into 3D"
 
 
 _COMMANDS = "jaxcoevo.forage.commands"
@@ -35,8 +41,6 @@ _EVOLVE, _EVALUATE = (
 )
 _LISTEN = f"{_COMMANDS}.lineups:CommunicationSettings"
 _TRACE = f"{_COMMANDS}.lineups:TraceSettings"
-
-type Add = Callable[..., argparse.Action]  # a command's `add_argument`
 
 
 class Parser(argparse.ArgumentParser):
@@ -70,7 +74,7 @@ class Parser(argparse.ArgumentParser):
                 added.add_argument(
                     "--set",
                     action="append",
-                    type=_assignment,
+                    type=parse_assignment,
                     metavar="KEY=VALUE",
                     help="any key, such as rules.senses.muted=true; may be repeated",
                 )
@@ -89,9 +93,9 @@ def build_parser() -> Parser:
         "Run a whole experiment, or resume it, and write DIR/report.html.",
         "jaxcoevo.forage.replication.settings:StudyConfig",
     )
-    _add_domain(add)
+    add_domain(add)
     add("--out", type=as_path, metavar="DIR", help="default: results/DOMAIN")
-    _add_run_options(add)
+    add_run_options(add)
     add("--generations", type=int, metavar="G", help="in any domain but forage")
     add("--methods", nargs="+", metavar="M", help="those to compare, in any domain but forage")
     add("--grid-generations", type=int, metavar="G", help="generations in 2D")
@@ -101,7 +105,7 @@ def build_parser() -> Parser:
     add = command(
         "evolve", "Evolve pairs of controllers into a run folder, or resume there.", _EVOLVE
     )
-    _add_evolve_options(add)
+    add_evolve_options(add)
 
     add = command(
         "sweep",
@@ -110,9 +114,9 @@ def build_parser() -> Parser:
         f"{_COMMANDS}.settings:SweepTests",
         "jaxcoevo.runs.planning:SweepSeeds",
     )
-    _add_domain(add)
-    _add_vary(add, "a config key and its values, such as: ga.mutation_std 0.05 0.1")
-    _add_evolve_options(add)
+    add_domain(add)
+    add_vary(add, "a config key and its values, such as: ga.mutation_std 0.05 0.1")
+    add_evolve_options(add)
     add("--test-world", metavar="W", help="default: the points' own, or the first physical one")
     add("--test-arena", metavar="A", help="default: as for evaluate")
     add("--test-steps", type=int, nargs="+", metavar="N", help="budgets (default: as for evaluate)")
@@ -126,7 +130,7 @@ def build_parser() -> Parser:
         "evaluate", "Measure the success of a pair, or of many, on fresh episodes.", _EVALUATE
     )
     add("checkpoint", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
-    _add_tests(add)
+    add_tests(add)
     add("--episodes", type=int, metavar="N")
     add("--json", dest="as_json", action="store_true", help="print JSON")
     add("--out", type=as_path, metavar="FILE", help="a .csv of the results, or an .html of curves")
@@ -135,8 +139,8 @@ def build_parser() -> Parser:
         "compare", "Test runs on the same episodes, and compare each with the first.", _EVALUATE
     )
     add("sources", nargs="+", metavar="DIR", help=f"{_MANY_CHECKPOINTS}; in any domain")
-    _add_vary(add, "test each under these values too, such as: mute false true")
-    _add_tests(add, several=False)
+    add_vary(add, "test each under these values too, such as: mute false true")
+    add_tests(add, several=False)
     add("--episodes", type=int, metavar="N", help="for each champion")
     add("--json", dest="as_json", action="store_true", help="print one JSON object")
     add("--out", type=as_path, metavar="FILE.html", help="also write a page")
@@ -146,7 +150,7 @@ def build_parser() -> Parser:
     )
     add("source", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
     add("--control", metavar="DIR", help="a run that evolved with the channel off")
-    _add_tests(add)
+    add_tests(add)
     add("--episodes", type=int, metavar="N", help="for each genome and condition")
     add("--json", dest="as_json", action="store_true", help="print a JSON object for each genome")
     add("--out", type=as_path, metavar="FILE.html", help="also write a page")
@@ -154,7 +158,7 @@ def build_parser() -> Parser:
     add = command("trace", "Write what the robots sensed, chose and earned, as a table.", _TRACE)
     add("checkpoint", metavar="CHECKPOINT", help=_MANY_CHECKPOINTS)
     add("--out", type=as_path, required=True, metavar="FILE", help="a .csv or a .parquet")
-    _add_tests(add)
+    add_tests(add)
     add("--episodes", type=int, metavar="N", help="the first of evaluate's")
 
     add = command(
@@ -162,14 +166,12 @@ def build_parser() -> Parser:
         "Run the paper's analyses, with controls, on checkpoints or runs.",
         "jaxcoevo.forage.analysis.bench:AnalysisSettings",
     )
-    add(
-        "sources", nargs="+", metavar="CHECKPOINT", help=f"{_CHECKPOINT}; or a folder of such files"
-    )
+    add("sources", nargs="+", metavar="CHECKPOINT", help=f"{CHECKPOINT}; or a folder of such files")
     add("--only", nargs="+", metavar="NAME", help=f"any of {_ANALYSES} (default: all)")
     add("--out", type=as_path, metavar="DIR", help="a new folder (default: under results/analysis)")
-    add("--world", metavar="W", help=_ANY_WORLD)
+    add("--world", metavar="W", help=ANY_WORLD)
     add("--worlds", nargs="+", metavar="W", help="to compare (default: grid and a physical one)")
-    _add_circumstances(add)
+    add_circumstances(add)
     add(
         "--steps",
         type=int,
@@ -192,10 +194,10 @@ def build_parser() -> Parser:
         metavar="DIR",
         help="a new folder (default: under results/cross-play)",
     )
-    add("--world", metavar="W", help=f"{_WORLDS} (default: the first run's)")
+    add("--world", metavar="W", help=f"{WORLDS} (default: the first run's)")
     add("--steps", type=int, metavar="N", help="the largest of the budgets is used")
     add("--episodes", type=int, metavar="N", help="for each combination")
-    _add_circumstances(add)
+    add_circumstances(add)
 
     add = command(
         "replay",
@@ -204,9 +206,9 @@ def build_parser() -> Parser:
         "jaxcoevo.experiments.viewing.replays:ReplaySettings",
     )
     add_checkpoint(add)
-    add("--generation", type=int, metavar="G", help=_GENERATION)
+    add("--generation", type=int, metavar="G", help=GENERATION)
     add("--out", type=as_path, required=True, metavar="FILE", help="a .gif, .mp4 or .html")
-    add("--world", metavar="W", help=_ANY_WORLD)
+    add("--world", metavar="W", help=ANY_WORLD)
     add_conditions(add)
     add_task(add)
     add("--episode", type=int, metavar="K", help="which of evaluate's")
@@ -221,147 +223,10 @@ def build_parser() -> Parser:
         metavar="FILE",
         help="a .json; for recruit, also a .npy; for a body, a .xml; for several, a folder",
     )
-    _add_which(add, "--seed")
+    add_which(add, "--seed")
     add_task(add)
 
     add = command("report", "Write the page of any output folder again, or merge several.")
     add("folders", type=as_path, nargs="+", metavar="DIR")
     add("--out", type=as_path, metavar="FILE.html", help="default: report.html in the first DIR")
     return parser
-
-
-def add_checkpoint(add: Add) -> None:
-    add("checkpoint", metavar="CHECKPOINT", help=_CHECKPOINT)
-    add("--champion", type=int, metavar="K", help="of a run's seed K (default: the fittest)")
-
-
-def _add_which(add: Add, seed: str) -> None:
-    add(
-        seed,
-        dest="champion",
-        type=_many,
-        metavar="K|all",
-        help="of a run's seed K (default: the fittest)",
-    )
-    add("--generation", type=_many, metavar="G|all", help=_GENERATION)
-    add("--best", type=_many, metavar="K|all", help="the best K of the last population")
-
-
-def _add_tests(add: Add, several: bool = True) -> None:
-    if several:
-        _add_which(add, "--champion")
-    else:
-        add("--generation", type=int, metavar="G", help=_GENERATION)
-    add("--world", metavar="W", help=_ANY_WORLD)
-    add_conditions(add)
-    add_task(add)
-
-
-def add_task(add: Add) -> None:
-    add(
-        "--task",
-        metavar="NAME",
-        help="forage, recruit, a registered task, or MODULE:NAME for your own",
-    )
-
-
-def _add_vary(add: Add, about: str) -> None:
-    about += "; may be repeated"
-    add("--vary", nargs="+", action="append", type=_value, metavar=("KEY", "VALUE"), help=about)
-
-
-def add_conditions(add: Add) -> None:
-    """Add the conditions under which a checkpoint is played."""
-    add("--steps", type=int, nargs="+", metavar="N", help="budgets: 1/240 s, or moves in grid")
-    add("--starts", metavar="FILE.csv", help="with columns x_a, y_a, yaw_a, x_b, y_b, yaw_b")
-    add("--mute", action="store_true", default=None, help="stop the signal's reception")
-    _add_circumstances(add)
-
-
-def _add_circumstances(add: Add) -> None:
-    add("--arena", metavar="A", help=_ARENAS)
-    add("--surface", metavar="S", help=f"{_SURFACES} (default: the checkpoint's)")
-    add("--rules", metavar="R", help=f"{_RULES} (default: the checkpoint's)")
-    add("--seed", type=int, metavar="K", help="of the test episodes")
-    add("--swap-turns", action="store_true", default=None, help=_SWAP_TURNS)
-    add_device(add)
-
-
-def add_device(add: Add) -> None:
-    add("--device", choices=DEVICES, help="fail unless on this (default: the best that JAX sees)")
-
-
-def _add_evolve_options(add: Add) -> None:
-    add("--out", type=as_path, required=True, metavar="DIR", help="the folder for the results")
-    add_task(add)
-    add("--world", metavar="W", help=_WORLDS)
-    _add_run_options(add)
-    add("--generations", type=int, metavar="G", help="raise it to extend a run")
-    add("--controller", metavar="C", help="gru (the paper's), mlp or braitenberg")
-    add("--hidden-size", type=int, metavar="H")
-    add("--keep-every", type=int, metavar="G", help="keep each seed's best so often; 0 for never")
-    add("--arena", dest="arenas", nargs="+", metavar="A", help=_ARENAS)
-    add(
-        "--from",
-        dest="checkpoint",
-        metavar="CHECKPOINT",
-        help=f"start from {_CHECKPOINT}; its world, rules and surface become the defaults",
-    )
-    add("--swap-turns", action="store_true", default=None, help=_SWAP_TURNS)
-    add("--distributed", action="store_true", help="share the work with the job's other processes")
-
-
-def _add_domain(add: Add) -> None:
-    about = "default: %(default)s, whose defaults are shown below"
-    add("domain", nargs="?", choices=DOMAINS, default=DEFAULT_DOMAIN, help=about)
-
-
-def _value(text: str) -> object:
-    """A value as a config file would give it. Any other word stays a word."""
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    for read in (int, float):
-        with contextlib.suppress(ValueError):
-            return read(text)
-    if not text.startswith(tuple("[{\"'")):
-        return text
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError as error:
-        raise argparse.ArgumentTypeError(
-            f"{text!r:.60} is not valid TOML ({error.msg}); words in a list need quotes"
-        ) from None
-
-
-def _many(text: str) -> int | str:
-    if text.lower() != "all" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r:.60} should be a whole number, or all")
-    return int(text) if text.isdecimal() else "all"
-
-
-def _assignment(text: str) -> tuple[str, object]:
-    key, equals, value = map(str.strip, text.partition("="))
-    if not (key and equals and value):
-        raise argparse.ArgumentTypeError(f"{text!r:.60} should be KEY=VALUE")
-    return key, _value(value)
-
-
-def _add_run_options(add: Add) -> None:
-    add("--config", metavar="FILE.toml", help="settings; options given here win over it")
-    add("--rules", metavar="R", help=_RULES)
-    add("--surface", metavar="S", help=_SURFACES)
-    add(
-        "--seeds",
-        type=int,
-        metavar="N",
-        help="independent runs; raise it to add more",
-    )
-    add("--first-seed", type=int, metavar="K")
-    add(
-        "--algorithm",
-        metavar="NAME",
-        help="ga (the paper's), nsga2, tug, diversity, partners, or any of evosax's",
-    )
-    add("--tensorboard", action="store_true", help="log metrics for TensorBoard, in the folder")
-    add("--population", type=int, metavar="P")
-    add_device(add)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxcoevo.aliases import Table, Values
+from jaxcoevo.arrays.reading import LARGEST_FLOAT
 from jaxcoevo.errors import InputError, one_line
 from jaxcoevo.experiments.lineups import Member
 from jaxcoevo.experiments.tasks import TaskMaker
@@ -25,8 +26,6 @@ from jaxcoevo.runs.champions import (
     read_champion,
 )
 from jaxcoevo.runs.picking import MakeJob, Which, pick_many
-
-_MOST_WEIGHT = float(np.finfo(np.float32).max)
 
 
 class Loaded(NamedTuple):
@@ -125,7 +124,7 @@ def _unflatten(maker: TaskMaker, vector: np.ndarray) -> Loaded:
         raise InputError(
             f"has {len(vector):,} numbers, and a genome has {ends[-1]:,}{''.join(others)}"
         )
-    if len(bad := np.flatnonzero(~(abs(vector) <= _MOST_WEIGHT))):
+    if len(bad := np.flatnonzero(~(abs(vector) <= LARGEST_FLOAT))):
         raise InputError(f"number {bad[0]:,} is {vector[bad[0]]}, not a finite 32-bit number")
     parts = np.split(np.array(vector, np.float32), ends[:-1])
     genome = {

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Self, Unpack
 
 import numpy as np
 
 from jaxcoevo.aliases import Table, Values
+from jaxcoevo.arrays.reading import read_numbers
 from jaxcoevo.errors import InputError
 from jaxcoevo.experiments.settings import HiddenSize
 from jaxcoevo.forage.controllers import CONTROLLERS, GRUController, Pair, braitenberg_pair
@@ -41,7 +42,6 @@ SHAPES = GRUController().shapes
 SHIPPED = ("champion", "braitenberg", "random")  # words that stand for the pairs that ship
 
 _BRAINS = ("brain_a", "brain_b")
-_MOST_WEIGHT = float(np.finfo(np.float32).max)
 _OURS = "jaxcoevo"
 _VALUES = "rule_values"  # every rule, so that the file outlives a change of the defaults
 # The authors' 3D viewer takes a file whose name lacks "social" for a Braitenberg vehicle, and plays
@@ -315,7 +315,7 @@ def _read_checkpoint(data: Table, read_outs_only: bool = False) -> Checkpoint:
             raise InputError(f"{place} is missing, or is not an object")
     first = brains[places[0]]
     if origin.controller == CUSTOM:
-        shapes = {name: _read_numbers(first[name], name).shape for name in first}
+        shapes = {name: read_numbers(first[name], name).shape for name in first}
     else:
         if not (data.keys() & set(_BRAINS) or first.keys() & {*SHAPES, "w1"}):
             raise InputError("not a checkpoint: it has neither brain_a and brain_b, nor w_gru")
@@ -341,31 +341,8 @@ def _read_brain(brain: Table, place: str, shapes: Shapes, parts: Collection[str]
         raise InputError(f"unknown key '{place}.{unknown[0]}'; {suggest(unknown[0], shapes)}")
     # The authors' older files lack it.
     brain = {"w_res": np.zeros(SHAPES["w_res"]).tolist()} | brain
-    weights = {name: _read_numbers(brain.get(name), f"{place}.{name}") for name in parts}
+    weights = {name: read_numbers(brain.get(name), f"{place}.{name}") for name in parts}
     for name, values in weights.items():
         if values.shape != shapes[name]:
             raise InputError(f"{place}.{name} has shape {values.shape}, not {shapes[name]}")
     return weights
-
-
-def _read_numbers(values: object, place: str) -> np.ndarray:
-    if values is None:
-        raise InputError(f"{place} is missing")
-    for cell, value in _cells(values, place):
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            raise InputError(f"{cell} is {json.dumps(value):.40}, not a number")
-        if not abs(value) <= _MOST_WEIGHT:
-            raise InputError(f"{cell} is {value!s:.40}, not a finite 32-bit number")
-    try:
-        return np.asarray(values, np.float32)
-    except ValueError:
-        raise InputError(f"{place} is not a table of numbers with rows of one length") from None
-
-
-def _cells(values: object, place: str) -> Iterator[tuple[str, object]]:
-    """Yield the cells that may be at fault, each with its place, such as `w_out[3][1]`."""
-    if not isinstance(values, list):
-        yield place, values
-    elif not all(type(value) is float and abs(value) <= _MOST_WEIGHT for value in values):
-        for index, value in enumerate(values):
-            yield from _cells(value, f"{place}[{index}]")

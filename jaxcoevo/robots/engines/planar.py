@@ -45,7 +45,7 @@ from jaxcoevo.robots.robot import Robot
 from jaxcoevo.robots.sensing.rays import proximity
 
 _SLACK = 1e-3  # m, for what a robot may move beyond its speed's worth in a decision
-_CHUNKS = 32, 16  # how many robots at a solid, and how many whole episodes, are played at once
+_ROBOTS_AT_ONCE, _EPISODES_AT_ONCE = 32, 16  # of those that are played again with contacts
 
 
 class PlanarEngine(Engine[Body]):
@@ -108,13 +108,13 @@ def _by_need(laws: Laws, layout: Layout, plan: Plan, first: Progress) -> Progres
     at_one, at_more = _needs(robot, plan, first.body, free.body.frame)
     at_more = materialise(jax.tree.reduce(jnp.logical_or, [*at_more]))
     given = jax.tree.map(jnp.atleast_2d, plain), plan._replace(boxes=plan.boxes[:1]), first
-    found = redo(at_one & ~at_more, play_alone, given, free, _CHUNKS[0])
+    found = redo(at_one & ~at_more, play_alone, given, free, _ROBOTS_AT_ONCE)
     return redo(
         at_more,
         functools.partial(_as_few, unroll=1),
         (laws, layout, plan, first),
         found,
-        _CHUNKS[1],
+        _EPISODES_AT_ONCE,
     )
 
 

@@ -26,13 +26,7 @@ _HEARD = ("heard", "heard_sin", "heard_cos", "heard_strength", "heard_content")
 def inspected(task: Any) -> Any:
     """Check the shapes that a `Task` returns, and find its specs. Nothing is compiled."""
     count, name = task.num_agents, type(task).__name__
-    written = {
-        label for kind in type(task).__mro__[:-2] if kind.__module__ != _KIT for label in vars(kind)
-    }
-    for label in (each for each in written - {*_OPTIONAL} if callable(getattr(task, each, None))):
-        for meant in difflib.get_close_matches(label, {*_OPTIONAL} - written, 1, 0.85):
-            if not label.startswith("_"):
-                raise InputError(f"{name}.{label} is never called; name it {meant}, or _{label}")
+    _refuse_misspelt(type(task))
 
     def call(method: Callable[..., PyTree], *args: PyTree) -> PyTree:
         def ordered(*args: PyTree) -> PyTree:
@@ -91,3 +85,14 @@ def inspected(task: Any) -> Any:
     if not spec:
         raise InputError(f"{name}.sense should return at least one sense")
     return task.replace(observation_spec=ObservationSpec((*spec,)), situations=(*marks,))
+
+
+def _refuse_misspelt(kind: type) -> None:
+    """A method whose name is nearly one of the kit's would silently do nothing."""
+    written = {label for own in kind.__mro__[:-2] if own.__module__ != _KIT for label in vars(own)}
+    for label in written - {*_OPTIONAL}:
+        meant = difflib.get_close_matches(label, {*_OPTIONAL} - written, 1, 0.85)
+        if meant and callable(getattr(kind, label, None)) and not label.startswith("_"):
+            raise InputError(
+                f"{kind.__name__}.{label} is never called; name it {meant[0]}, or _{label}"
+            )
